@@ -1,0 +1,37 @@
+export PATH := $(CURDIR)/.tools:$(PATH)
+BUN := $(CURDIR)/.tools/bun
+
+.PHONY: build check test demo bench lint format docs deps clean
+
+build: deps
+	@$(BUN) scripts/build.ts
+
+check: lint
+	@$(BUN) scripts/test.ts unit
+
+test: lint build
+	@$(BUN) scripts/test.ts unit e2e
+
+demo: build
+	@$(BUN) scripts/demo.ts
+
+bench: build
+	@$(BUN) scripts/bench.ts
+
+lint: deps
+	@$(BUN) --bun run --silent biome ci --error-on-warnings --colors=off
+	@$(BUN) --bun run --silent tsc
+	@! grep -n '://' bun.lock || { echo "bun.lock records download addresses; remove them."; exit 1; }
+
+format: deps
+	@$(BUN) --bun run --silent biome check --write
+
+docs: deps
+	@$(BUN) scripts/config-reference.ts >docs/configuration.md
+
+deps:
+	@scripts/install-bun
+	@$(BUN) install --frozen-lockfile --silent
+
+clean:
+	rm -rf dist node_modules .tools

@@ -1,0 +1,37 @@
+import { execa } from "execa";
+
+export interface RunOptions {
+  input?: string;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface Outcome {
+  ok: boolean;
+  stdout: string;
+  /** What the program printed on stderr or, if that is empty and it failed, why it failed. */
+  stderr: string;
+}
+
+/** cloud-init, cron and sudo each give a different PATH; host tools must be found under all of them. */
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+export function findProgram(name: string): string | undefined {
+  return Bun.which(name, { PATH: SYSTEM_PATH }) ?? undefined;
+}
+
+/** Runs a program with no shell. A program that fails, is missing or times out gives `ok: false`. */
+export async function run(program: string, args: string[], options: RunOptions = {}): Promise<Outcome> {
+  const result = await execa(program, args, {
+    ...(options.input === undefined ? { stdin: "ignore" } : { input: options.input }),
+    env: { PATH: SYSTEM_PATH, LC_ALL: "C", NOTIFY_SOCKET: undefined },
+    timeout: options.timeoutMs ?? 60_000,
+    cancelSignal: options.signal,
+    // Without this, a timeout does not return while a grandchild holds the pipes.
+    killDescendants: true,
+    reject: false,
+  });
+  options.signal?.throwIfAborted();
+  const stderr = result.stderr || (result.failed ? (result.shortMessage ?? "") : "");
+  return { ok: !result.failed, stdout: result.stdout ?? "", stderr };
+}

@@ -1,0 +1,17 @@
+import { setTimeout as delay } from "node:timers/promises";
+
+export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  // The timer rejects with an AbortError of its own; callers need the reason that was given.
+  await delay(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
+}
+
+/** Doubles from `firstMs` up to `capMs`. Jittered, so that a fleet that boots together does not retry together. */
+export function backoffMs(attempt: number, firstMs: number, capMs: number): number {
+  return Math.min(capMs, firstMs * 2 ** attempt) * (0.5 + Math.random() / 2);
+}
+
+/** Elapsed milliseconds on the monotonic clock: the wall clock often jumps during a first boot. */
+export function stopwatch(): () => number {
+  const start = performance.now();
+  return () => performance.now() - start;
+}
