@@ -1,0 +1,72 @@
+import { createReadStream } from "node:fs";
+import { pipeline } from "node:stream";
+import { createGunzip } from "node:zlib";
+import type { ReadEntry } from "tar";
+import { errorCode, errorMessage } from "../../errors.ts";
+import { formatBytes } from "../../format.ts";
+
+/** The archive is the one that was asked for, and it cannot be used. */
+export class BadArchive extends Error {}
+
+const CHUNK_BYTES = 256 * 1024;
+
+const OTHER_FORMATS: Record<string, string> = {
+  "1f8b": "gzipped twice",
+  "28b52ffd": "compressed with zstd",
+  fd377a58: "compressed with xz",
+  "425a68": "compressed with bzip2",
+  "504b0304": "a zip file",
+  "7f454c46": "a program",
+};
+
+/** Yields each entry of a plain or gzipped tar file, followed by the chunks of its content. */
+export async function* readTar(path: string, limitBytes: number): AsyncGenerator<ReadEntry | Uint8Array> {
+  const { Parser } = await import("tar");
+  const parsed: (ReadEntry | Uint8Array)[] = [];
+  let fault: string | undefined;
+  let ended = false;
+  const parser = new Parser({ strict: true, zstd: false, brotli: false });
+  parser.on("entry", (entry: ReadEntry) => {
+    parsed.push(entry);
+    entry.on("data", (chunk) => parsed.push(chunk));
+  });
+  parser.on("ignoredEntry", (entry: ReadEntry) => parsed.push(entry));
+  parser.on("error", (error: Error) => (fault ??= error.message));
+  parser.on("eof", () => (ended = true));
+
+  let size = 0;
+  for await (const chunk of decompressed(path)) {
+    if (size === 0) refuseOtherFormats(chunk);
+    size += chunk.length;
+    if (size > limitBytes) throw new BadArchive(`it unpacks to more than the limit of ${formatBytes(limitBytes)}`);
+    parser.write(chunk);
+    if (fault) break;
+    yield* parsed.splice(0);
+    if (ended) return;
+  }
+  parser.end();
+  if (fault || size === 0) throw new BadArchive(`it is not a whole tar archive (${fault ?? "it is empty"})`);
+  yield* parsed.splice(0);
+}
+
+async function* decompressed(path: string): AsyncGenerator<Buffer> {
+  const [first, second] = await Bun.file(path).slice(0, 2).bytes();
+  const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  try {
+    // The parser's own gunzip is synchronous, and holds all that a chunk expands to in memory.
+    yield* first === 0x1f && second === 0x8b
+      ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
+      : file;
+  } catch (error) {
+    throw errorCode(error)?.startsWith("Z_")
+      ? new BadArchive(`its gzip data is damaged (${errorMessage(error)})`)
+      : error;
+  }
+}
+
+function refuseOtherFormats(start: Buffer): void {
+  if (start.toString("latin1", 257, 262) === "ustar" && start[0] !== 0x1f) return;
+  const [, format] =
+    Object.entries(OTHER_FORMATS).find(([magic]) => start.toString("hex", 0, 4).startsWith(magic)) ?? [];
+  if (format) throw new BadArchive(`it is ${format}, not a plain or gzipped tar archive`);
+}
