@@ -1,0 +1,99 @@
+// Runs the suites that it is given, "unit" and "e2e", and ends with one line of totals.
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Subprocess } from "bun";
+import { readText } from "../agent/clients/files.ts";
+import { errorMessage } from "../agent/errors.ts";
+import { PROJECT, SHARE_VARIABLE } from "../test/lab/layout.ts";
+import { lockLab, tryLockLab } from "../test/lab/lock.ts";
+import { tearDown } from "../test/lab/teardown.ts";
+
+interface Totals {
+  passed: number;
+  failed: number;
+  skipped: number;
+}
+
+const E2E_TIMEOUT_MS = 300_000;
+/** It stops the lab, and would take the shared clusters with it at any later point. */
+const FIRST_E2E_FILE = "./test/e2e/lab.test.ts";
+const SUITES: Record<string, () => Promise<Totals>> = { unit: runUnit, e2e: runEndToEnd };
+
+const names = process.argv.slice(2);
+if (names.length === 0 || names.some((name) => !Object.hasOwn(SUITES, name))) {
+  console.error("usage: bun scripts/test.ts [unit] [e2e]");
+  process.exit(2);
+}
+
+let running: Subprocess | undefined;
+let interrupted = false;
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  process.on(signal, () => {
+    interrupted = true;
+    running?.kill(signal);
+  });
+}
+
+const totals: Totals = { passed: 0, failed: 0, skipped: 0 };
+for (const [name, runSuite] of Object.entries(SUITES)) {
+  if (!names.includes(name)) continue;
+  const suite = await runSuite().catch((error) => {
+    console.error(`The ${name} tests could not run. ${errorMessage(error)}`);
+    return { passed: 0, failed: 1, skipped: 0 };
+  });
+  for (const key of ["passed", "failed", "skipped"] as const) totals[key] += suite[key];
+}
+console.log(`${totals.passed} passed, ${totals.failed} failed${totals.skipped ? `, ${totals.skipped} skipped` : ""}`);
+process.exit(totals.failed === 0 ? 0 : 1);
+
+function runUnit(): Promise<Totals> {
+  return bunTest(testFiles().filter((file) => !isEndToEnd(file)));
+}
+
+async function runEndToEnd(): Promise<Totals> {
+  // One clear refusal, for want of root or of the lock, instead of one from every file.
+  lockLab(`process ${process.pid}`).release();
+  const files = testFiles().filter(isEndToEnd);
+  files.sort((a, b) => Number(b === FIRST_E2E_FILE) - Number(a === FIRST_E2E_FILE));
+  try {
+    return await bunTest(files, [`--timeout=${E2E_TIMEOUT_MS}`]);
+  } finally {
+    const lock = tryLockLab(`process ${process.pid}`);
+    if (lock) tearDown();
+    lock?.release();
+  }
+}
+
+function testFiles(): string[] {
+  return [...new Bun.Glob("test/**/*.test.ts").scanSync(PROJECT)].sort().map((file) => `./${file}`);
+}
+
+function isEndToEnd(file: string): boolean {
+  return file.startsWith("./test/e2e/");
+}
+
+async function bunTest(files: string[], flags: string[] = []): Promise<Totals> {
+  if (interrupted) throw new Error("The run was interrupted.");
+  if (files.length === 0) throw new Error("There are no test files.");
+  const directory = await mkdtemp(join(tmpdir(), "node-agent-test-"));
+  try {
+    const report = join(directory, "junit.xml");
+    const command = [process.execPath, "test", ...flags, "--reporter=junit", `--reporter-outfile=${report}`, ...files];
+    const env = { ...process.env, [SHARE_VARIABLE]: "1" };
+    running = Bun.spawn(command, { cwd: PROJECT, env, stdio: ["ignore", "inherit", "inherit"] });
+    const exitCode = await running.exited;
+    const suite = countTests((await readText(report)) ?? "");
+    if (exitCode === 0 && suite.passed === 0) throw new Error("No test ran.");
+    // A file that fails to load, an error between tests and a crash are in the exit code, but not always in the report.
+    return exitCode === 0 ? suite : { ...suite, failed: Math.max(suite.failed, 1) };
+  } finally {
+    await rm(directory, { recursive: true });
+  }
+}
+
+function countTests(junit: string): Totals {
+  const attribute = (name: string): number => Number(junit.match(`<testsuites [^>]*\\b${name}="(\\d+)"`)?.[1] ?? 0);
+  const [failed, skipped] = [attribute("failures"), attribute("skipped")];
+  return { passed: attribute("tests") - failed - skipped, failed, skipped };
+}

@@ -1,0 +1,58 @@
+import { existsSync, readFileSync } from "node:fs";
+import { chmod, mkdir, mkdtemp, readdir, realpath, symlink } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { stopwatch } from "../../../agent/clients/time.ts";
+import { formatDuration } from "../../../agent/format.ts";
+import { must } from "../command.ts";
+import { CACHE_DIR } from "../layout.ts";
+
+export interface Recipe {
+  name: string;
+  /** The source files that say how it is made. */
+  sources: string[];
+  /** Versions, and the directories of the parts that it is made from. */
+  inputs?: string[];
+  /** Nodes and the mirror get hard links to its files, so a test that writes to one in place spoils it. */
+  linked?: boolean;
+}
+
+const underWay = new Map<string, Promise<string>>();
+
+/** Gives the directory of a part of the lab, and makes it first unless this very recipe already has. */
+export function cached(recipe: Recipe, make: (directory: string) => Promise<void>): Promise<string> {
+  const ingredients = [recipe.sources.map((source) => readFileSync(source, "utf8")), recipe.inputs];
+  const key = Bun.SHA256.hash(JSON.stringify(ingredients), "hex").slice(0, 12);
+  const link = join(CACHE_DIR, `${recipe.name}@${key}`);
+  const job = underWay.get(link) ?? ensure(recipe, link, make).finally(() => underWay.delete(link));
+  underWay.set(link, job);
+  return job;
+}
+
+/** A part is finished once `link` points to it, so an interrupted build never passes for one. */
+async function ensure(recipe: Recipe, link: string, make: (directory: string) => Promise<void>): Promise<string> {
+  if (existsSync(link) && !(recipe.linked && (await wasWrittenTo(link)))) return realpath(link);
+  await mkdir(CACHE_DIR, { recursive: true });
+  await discardAll(recipe.name);
+
+  console.error(`lab: building ${recipe.name}`);
+  const elapsed = stopwatch();
+  const directory = await mkdtemp(join(CACHE_DIR, `${recipe.name}@build-`));
+  await chmod(directory, 0o755);
+  await make(directory);
+  await must(["sync", "--file-system", directory]);
+  await symlink(basename(directory), link);
+  console.error(`lab: built ${recipe.name} in ${formatDuration(elapsed())}`);
+  return realpath(link);
+}
+
+async function wasWrittenTo(link: string): Promise<boolean> {
+  return (await must(["find", `${link}/`, "-type", "f", "-newer", link, "-print", "-quit"])) !== "";
+}
+
+/** Links go first, so that a half-removed part does not pass for a whole one either. */
+async function discardAll(name: string): Promise<void> {
+  const entries = (await readdir(CACHE_DIR, { withFileTypes: true }))
+    .filter((entry) => entry.name.startsWith(`${name}@`))
+    .sort((a, b) => Number(a.isDirectory()) - Number(b.isDirectory()));
+  await must(["rm", "-rf", "--one-file-system", ...entries.map((entry) => join(CACHE_DIR, entry.name))]);
+}

@@ -1,0 +1,34 @@
+import { existsSync } from "node:fs";
+import { HOST_PATH, must } from "../command.ts";
+
+const PACKAGE_OF_PROGRAM = {
+  mmdebstrap: "mmdebstrap",
+  ip: "iproute2",
+  ps: "procps",
+  curl: "curl",
+  openssl: "openssl",
+};
+const KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
+/** Installs the few tools that the lab runs on the host. None of them brings a service. */
+export async function installHostTools(): Promise<void> {
+  const missing = Object.entries(PACKAGE_OF_PROGRAM)
+    .filter(([program]) => !Bun.which(program, { PATH: HOST_PATH }))
+    .map(([, name]) => name);
+  if (!existsSync(KEYRING)) missing.push("debian-archive-keyring");
+  if (missing.length === 0) return;
+  if (!Bun.which("apt-get", { PATH: HOST_PATH })) throw new Error(`The lab needs ${missing.join(", ")} installed.`);
+  console.error(`lab: installing ${missing.join(", ")}`);
+  await must(["apt-get", "update", "-qq"]);
+  await must(["apt-get", "install", "-y", "-qq", "--no-install-recommends", ...missing], {
+    env: { DEBIAN_FRONTEND: "noninteractive", NEEDRESTART_SUSPEND: "1" },
+  });
+}
+
+/** The host's own Debian archive, as mmdebstrap's last argument; none on another distribution. */
+export async function debianArchive(): Promise<string[]> {
+  if (!/^ID="?debian"?$/m.test(await Bun.file("/etc/os-release").text())) return [];
+  const query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"];
+  if ((await must(query)) === "") await must(["apt-get", "update", "-qq"]);
+  return (await must(query)).split("\n").filter(Boolean).slice(0, 1);
+}

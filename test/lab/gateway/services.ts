@@ -1,0 +1,87 @@
+import { readFileSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { daemonArgv, must } from "../command.ts";
+import { eventually } from "../eventually.ts";
+import { GATEWAY_IP, LIVE_DIR, RUN_DIR } from "../layout.ts";
+import type { ProxyOptions, ProxyRequest } from "../mirror/proxy.ts";
+import type { Fault, MirrorRequest } from "../mirror/server.ts";
+import { onGateway } from "../network.ts";
+import type { Order } from "./daemon.ts";
+import { CERT_FILE, KEY_FILE } from "./tls.ts";
+
+export interface LabMirror {
+  url: string;
+  /** The same files, under the lab's CA. */
+  httpsUrl: string;
+  /** Applies to HTTP and HTTPS, each of which counts its own `times`. */
+  misbehave(fault: Fault): Promise<void>;
+  behave(): Promise<void>;
+  /** Since the last start: those over HTTP, then those over HTTPS. */
+  requests(): Promise<MirrorRequest[]>;
+  /** Adds or replaces a file, and gives its HTTP URL. */
+  publish(path: string, content: string | Uint8Array): Promise<string>;
+  stop(): Promise<void>;
+  /** Starts afresh, with no faults and no requests, whether or not it was stopped. */
+  start(): Promise<void>;
+}
+
+export interface LabProxy extends AsyncDisposable {
+  /** Without the credentials. */
+  url: string;
+  requests(): Promise<ProxyRequest[]>;
+  stop(): Promise<void>;
+}
+
+export type LabProxyOptions = Pick<ProxyOptions, "credentials" | "hosts">;
+
+export const MIRROR_ROOT = join(LIVE_DIR, "mirror");
+const SOCKET = join(RUN_DIR, "gateway.sock");
+const PORTS = { http: 8000, https: 8443 };
+
+export async function startDaemon(): Promise<void> {
+  const log = join(LIVE_DIR, "gateway.log");
+  await must(onGateway(daemonArgv([process.execPath, join(import.meta.dir, "daemon.ts"), SOCKET], log)));
+  await eventually(`the gateway's daemon (see ${log})`, () => fetch("http://localhost/", { unix: SOCKET }), 20_000);
+}
+
+export const mirror: LabMirror = {
+  url: `http://${GATEWAY_IP}:${PORTS.http}`,
+  httpsUrl: `https://${GATEWAY_IP}:${PORTS.https}`,
+  misbehave: async (fault) => void (await orderBoth("misbehave", fault)),
+  behave: async () => void (await orderBoth("behave")),
+  requests: async () => (await orderBoth<MirrorRequest[]>("requests")).flat(),
+  async publish(path: string, content: string | Uint8Array): Promise<string> {
+    const file = join(MIRROR_ROOT, path);
+    await mkdir(dirname(file), { recursive: true });
+    // What is there may be a hard link into the cache.
+    await rm(file, { force: true });
+    await writeFile(file, content);
+    return `${mirror.url}${join("/", path)}`;
+  },
+  stop: async () => void (await orderBoth("close")),
+  async start(): Promise<void> {
+    const tls = { cert: readFileSync(CERT_FILE, "utf8"), key: readFileSync(KEY_FILE, "utf8") };
+    const common = { root: MIRROR_ROOT, host: "::" };
+    await order({ service: "http", method: "startMirror", argument: { ...common, port: PORTS.http } });
+    await order({ service: "https", method: "startMirror", argument: { ...common, port: PORTS.https, tls } });
+  },
+};
+
+export async function startLabProxy(options: LabProxyOptions = {}): Promise<LabProxy> {
+  const service = `proxy-${crypto.randomUUID()}`;
+  const url = await order<string>({ service, method: "startProxy", argument: { ...options, host: GATEWAY_IP } });
+  const stop = (): Promise<void> => order({ service, method: "close" });
+  return { url, requests: () => order({ service, method: "requests" }), stop, [Symbol.asyncDispose]: stop };
+}
+
+function orderBoth<T>(method: string, argument?: unknown): Promise<T[]> {
+  return Promise.all(Object.keys(PORTS).map((service) => order<T>({ service, method, argument })));
+}
+
+async function order<T>(message: Order): Promise<T> {
+  const request = { unix: SOCKET, method: "POST", body: JSON.stringify(message), keepalive: false };
+  const response = await fetch("http://localhost/", request);
+  if (!response.ok) throw new Error(`The gateway failed at ${message.method}: ${await response.text()}`);
+  return ((await response.json()) as { result: T }).result;
+}
