@@ -93,6 +93,16 @@ describe("TLS", () => {
     });
   });
 
+  test("checks the target's name through a proxy, also when it is an address", async () => {
+    const url = new URL(await serve(await ca.issue(["127.0.0.1", "localhost", "192.0.2.1"])));
+    const hosts = { "192.0.2.1": "127.0.0.1", "192.0.2.2": "127.0.0.1", "mirror.test": "127.0.0.1" };
+    const proxy = { https: closeLater(await startProxy({ hosts })).url, noProxy: [] };
+    const outcomes = Object.keys(hosts).map((host) =>
+      get(url.href.replace(url.hostname, host), { tls: { ca: ca.cert }, proxy }),
+    );
+    expect(await Promise.all(outcomes)).toMatchObject([200, { kind: "tls-name" }, { kind: "tls-name" }]);
+  });
+
   test("presents a client certificate, also through a proxy", async () => {
     const server = createTlsServer(
       { ...valid, ca: ca.cert, requestCert: true, rejectUnauthorized: false },

@@ -10,7 +10,7 @@ export interface Disk {
 }
 
 const CHECK_EVERY_BYTES = 4e6;
-const COLLECT_EVERY_BYTES = 8e6;
+const COLLECT_EVERY_BYTES = 16e6;
 let uncollectedBytes = 0;
 
 export function openDisk(root: string, name: string, reserveBytes: number): Disk {
@@ -52,10 +52,10 @@ export function diskFull(root: string, name: string, evidence: string): Failure 
   });
 }
 
-/** Left alone, the collector lets spent network and gzip buffers pile up past the agent's memory budget. */
+/** Spent network and gzip buffers would pile up past the memory budget, and only a full collection frees them all. */
 function collectGarbage(bytes: number): void {
   uncollectedBytes += bytes;
   if (uncollectedBytes < COLLECT_EVERY_BYTES) return;
   uncollectedBytes = 0;
-  Bun.gc(false);
+  Bun.gc(true);
 }
