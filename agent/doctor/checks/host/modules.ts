@@ -1,0 +1,41 @@
+import { moduleState } from "../../../facts/kernel.ts";
+import { installRemedy } from "../../../facts/os.ts";
+import type { Finding } from "../../check.ts";
+import type { HostCheck, HostContext } from "./context.ts";
+
+/** One check for each module, so that one that cannot be told does not hide one that is missing. */
+export function kernelModule(name: string): HostCheck {
+  return {
+    id: `module-${name}`,
+    verifies: `the kernel has the module ${name}`,
+    async run(context) {
+      const module = await moduleState(name, context.probe);
+      switch (module.state) {
+        case "present":
+          return [];
+        case "loadable":
+          if (context.probe.findProgram("modprobe")) return [];
+          return [unavailable(name, "modprobe is not installed", installRemedy(context.host.os, ["modprobe"]))];
+        case "blocked":
+          return [unavailable(name, module.why, module.remedy)];
+        case "missing":
+          return [unavailable(name, module.why, await missingRemedy(context))];
+        case "unknown":
+          throw new Error(`it is not loaded, and ${module.why} to say whether it is built in`);
+      }
+    },
+  };
+}
+
+function unavailable(name: string, why: string, remedy: string): Finding {
+  const summary = `the kernel module ${name} is neither loaded, built in nor loadable`;
+  return { id: "module-unavailable", severity: "error", summary, evidence: [why], remedy };
+}
+
+async function missingRemedy({ host, probe }: HostContext): Promise<string> {
+  const installed = await probe.list("/lib/modules");
+  if (installed.length > 0 && !installed.includes(host.kernel)) {
+    return `Reboot: kernel ${host.kernel} is running, but only ${installed.join(", ")} is installed.`;
+  }
+  return `Install the modules of kernel ${host.kernel}; some distributions have a second package of extra ones.`;
+}

@@ -1,0 +1,118 @@
+import { type Family, familyOf } from "../../cidr.ts";
+import type { HostNetwork } from "../network.ts";
+import { addressRules, type Rule, routeRules, whyExcluded, wishRules } from "./rules.ts";
+import { type AddressWishes, type Candidate, isVirtual, type Situation, wantedSubnets } from "./situation.ts";
+
+/** Why each address lost. The first reason stands. */
+export type Losses = Map<Candidate, string>;
+
+export type Verdict =
+  | { winner: Candidate; reason: string; settled: boolean; tied: Candidate[] }
+  | { winner?: undefined; problem: string; ambiguous?: true };
+
+export function pickExplicit(usable: Candidate[], { wishes }: Situation, losses: Losses): Verdict[] {
+  const { ips = [], families = [] } = wishes;
+  const isPrimary = (ip: string): number => Number(familyOf(ip) === families[0]);
+  const named = exclude(usable, ({ ip }) => (ips.includes(ip) ? undefined : "not in node.ip"), losses);
+  return ips
+    .toSorted((a, b) => isPrimary(b) - isPrimary(a))
+    .map((ip) => {
+      // kube-proxy in IPVS mode copies addresses to a dummy device of its own.
+      const holders = named.filter((candidate) => candidate.ip === ip);
+      const winner = holders.find(({ link }) => !isVirtual(link)) ?? holders[0];
+      if (!winner) return { problem: `no working interface has ${ip}, which node.ip names` };
+      exclude(holders, (other) => (other === winner ? undefined : `also on ${winner.link.name}`), losses);
+      return { winner, reason: "node.ip names it", settled: true, tied: [] };
+    });
+}
+
+export function pickDetected(usable: Candidate[], situation: Situation, losses: Losses): Verdict[] {
+  const allowed = exclude(usable, (candidate) => whyExcluded(candidate, situation), losses);
+  const { families, certain } = chooseFamilies(allowed, situation);
+  exclude(
+    allowed,
+    ({ ip }) => (families.includes(familyOf(ip)) ? undefined : `the node uses IPv${families[0]}`),
+    losses,
+  );
+  const picks: Verdict[] = [];
+  for (const family of families) {
+    const candidates = allowed.filter(({ ip }) => familyOf(ip) === family);
+    const pick = pickOne(candidates, family, picks[0]?.winner, situation, losses);
+    picks.push(pick.winner && !certain ? { ...pick, settled: false } : pick);
+  }
+  return picks;
+}
+
+function chooseFamilies(allowed: Candidate[], { wishes, api }: Situation): { families: Family[]; certain: boolean } {
+  if (wishes.families?.length) return { families: [...new Set(wishes.families)], certain: true };
+  const kept = wishes.pinned?.filter((pin) => allowed.some(({ ip }) => ip === pin)) ?? [];
+  if (kept.length > 0 && kept[0] === wishes.pinned?.[0]) return { families: kept.map(familyOf), certain: true };
+  const filtered = wantedSubnets(wishes).map(familyOf);
+  const possible = ([4, 6] as const).filter((family) => filtered.length === 0 || filtered.includes(family));
+  const present = possible.filter((family) => allowed.some(({ ip }) => familyOf(ip) === family));
+  const apiFamily = api?.via && familyOf(api.via.to);
+  const family = present.find((other) => other === apiFamily) ?? present[0] ?? possible[0] ?? 4;
+  return { families: [family], certain: present.length === 1 };
+}
+
+function pickOne(
+  candidates: Candidate[],
+  family: Family,
+  primary: Candidate | undefined,
+  situation: Situation,
+  losses: Losses,
+): Verdict {
+  const { network, wishes } = situation;
+  const byWish = wishRules(situation, family);
+  const beside: Rule = {
+    prefers: ({ link }) => link === primary?.link,
+    lost: `${primary?.link.name} has the node's first address`,
+  };
+  const byRoute = [beside, ...routeRules(situation, family)];
+  const wished = sift(candidates, byWish, losses);
+  const routed = sift(wished, byRoute, losses);
+  const guided = (candidate: Candidate): boolean =>
+    [...byWish, ...byRoute].some((rule) => rule.won && rule.prefers(candidate));
+  if (routed.some((candidate) => candidate.link !== routed[0]?.link && !guided(candidate))) {
+    const names = [...new Set(routed.map(({ link }) => link.name))].join(", ");
+    exclude(routed, () => "usable, but no route favours it", losses);
+    return { problem: `no route tells which of ${names} is on the cluster's network`, ambiguous: true };
+  }
+  const [winner, ...tied] = sift(routed, addressRules(situation, family), losses);
+  if (!winner) return { problem: describeAbsence(family, network, wishes) };
+  exclude(tied, () => `as good as ${winner.ip}, which sorts first`, losses);
+  const won = (rules: Rule[]): string | undefined => rules.find((rule) => rule.won && rule.prefers(winner))?.won;
+  const named = wishes.interface && `node.interface is ${wishes.interface}`;
+  const reason = won(byWish) ?? named ?? won(byRoute) ?? `${winner.link.name} is the only suitable interface`;
+  return { winner, reason, settled: wished.length === 1, tied };
+}
+
+export function exclude(
+  candidates: Candidate[],
+  why: (candidate: Candidate) => string | undefined,
+  losses: Losses,
+): Candidate[] {
+  return candidates.filter((candidate) => {
+    const reason = why(candidate);
+    if (reason) losses.set(candidate, reason);
+    return !reason;
+  });
+}
+
+function sift(candidates: Candidate[], rules: Rule[], losses: Losses): Candidate[] {
+  return rules.reduce(
+    (left, { prefers, lost }) =>
+      left.some(prefers) ? exclude(left, (one) => (prefers(one) ? undefined : lost), losses) : left,
+    candidates,
+  );
+}
+
+function describeAbsence(family: Family, network: HostNetwork, wishes: AddressWishes): string {
+  const named = wishes.interface;
+  if (named && !network.interfaces.some(({ name, altNames }) => name === named || altNames?.includes(named))) {
+    return `the host has no interface ${named}, which node.interface names`;
+  }
+  const kind = wishes.families?.length ? `IPv${family} address` : "address";
+  const filters = wishes.subnets?.length ? ` that matches node.subnets (${wishes.subnets.join(", ")})` : "";
+  return `${named ?? "the host"} has no usable ${kind}${filters}`;
+}

@@ -1,0 +1,74 @@
+import { addressBits, type Family, familyOf, isLinkLocal } from "../../cidr.ts";
+import { isClusterDevice } from "../devices.ts";
+import { bestRoutes, type HostAddress, type HostInterface, type HostNetwork, type Route } from "../network.ts";
+import type { RouteToApi } from "./api-route.ts";
+
+export interface AddressWishes {
+  ips?: string[];
+  interface?: string;
+  /** Ordered; a leading "!" excludes. */
+  subnets?: string[];
+  /** A name or an address. */
+  apiHost?: string;
+  /** The cluster's, primary first. When unknown: one address, of the API's family, else IPv4, else IPv6. */
+  families?: Family[];
+  /** Chosen at an earlier success: kept while the host still has it and the wishes allow it. */
+  pinned?: string[];
+}
+
+export interface Candidate extends HostAddress {
+  link: HostInterface;
+}
+
+export interface Situation {
+  network: HostNetwork;
+  wishes: AddressWishes;
+  api: RouteToApi | undefined;
+}
+
+export function wantedSubnets({ subnets = [] }: AddressWishes, family?: Family): string[] {
+  return subnets.filter((filter) => !filter.startsWith("!") && (!family || familyOf(filter) === family));
+}
+
+/** The interface that holds the address from which the API is reached. */
+export function linkToApi({ network, api }: Situation): HostInterface | undefined {
+  if (!api?.via) return undefined;
+  const { to, source, interface: name } = api.via;
+  const holders = (ip: string | undefined): HostInterface[] =>
+    network.interfaces.filter(({ addresses }) => addresses.some((address) => address.ip === ip));
+  // A VIP that this host holds points at an interface only if that has an ordinary address as well.
+  const isOrdinary = (address: HostAddress): boolean =>
+    !isLinkLocal(address.ip) && (address.ip !== to || address.dynamic === true || !isSingle(address));
+  const only = (links: HostInterface[]): HostInterface | undefined => (links.length === 1 ? links[0] : undefined);
+  if (holders(to).length > 0)
+    return only(holders(to).filter((link) => !isVirtual(link) && link.addresses.some(isOrdinary)));
+  const sourceLinks = holders(source).filter((link) => !isClusterDevice(link.name));
+  return only(sourceLinks) ?? network.interfaces.find((link) => link.name === name);
+}
+
+/** The default routes with the lowest metric, among those that can carry a packet. */
+export function defaultRoutes({ interfaces, routes }: HostNetwork, family: Family): Route[] {
+  const isUp = (name: string): boolean => interfaces.some((link) => link.name === name && link.up);
+  const live = routes
+    .filter(({ cidr }) => cidr.endsWith("/0"))
+    .map((route) => ({ ...route, hops: route.hops.filter((hop) => isUp(hop.interface)) }))
+    .filter(({ hops }) => hops.length > 0);
+  return bestRoutes(live, family === 4 ? "0.0.0.0" : "::");
+}
+
+export function carries(routes: Route[], name: string): boolean {
+  return routes.some(({ hops }) => hops.some((hop) => hop.interface === name));
+}
+
+/** VirtualBox and QEMU give each VM this address and gateway. */
+export function isBehindHypervisorNat({ ip }: Candidate, { routes }: HostNetwork): boolean {
+  return ip === "10.0.2.15" && routes.some(({ hops }) => hops.some(({ gateway }) => gateway === "10.0.2.2"));
+}
+
+export function isVirtual({ kind }: HostInterface): boolean {
+  return kind === "loopback" || kind === "dummy";
+}
+
+export function isSingle({ ip, prefix }: HostAddress): boolean {
+  return prefix === addressBits(familyOf(ip));
+}

@@ -1,0 +1,73 @@
+import type { Probe } from "./probe.ts";
+
+export interface OperatingSystem {
+  id: string;
+  idLike: string[];
+  name: string;
+}
+
+type Packager = "apt" | "dnf" | "tdnf" | "zypper" | "pacman";
+
+const PACKAGERS = new Map<string, Packager>([
+  ["debian", "apt"],
+  ["ubuntu", "apt"],
+  ["fedora", "dnf"],
+  ["rhel", "dnf"],
+  ["centos", "dnf"],
+  ["azurelinux", "tdnf"],
+  ["mariner", "tdnf"],
+  ["photon", "tdnf"],
+  ["suse", "zypper"],
+  ["opensuse", "zypper"],
+  ["sles", "zypper"],
+  ["arch", "pacman"],
+]);
+
+const INSTALL: Record<Packager, string> = {
+  // Automatic updates often hold the lock during a first boot.
+  apt: "apt-get update && apt-get -o DPkg::Lock::Timeout=300 install -y",
+  dnf: "dnf install -y",
+  tdnf: "tdnf install -y",
+  zypper: "zypper --non-interactive install",
+  pacman: "pacman -S --needed --noconfirm",
+};
+
+/** Programs whose package has another name. */
+const PACKAGES: { programs: RegExp; usually: string; except?: Partial<Record<Packager, string>> }[] = [
+  { programs: /^(ip|ss)$/, usually: "iproute2", except: { dnf: "iproute", tdnf: "iproute" } },
+  { programs: /^ip6?tables(-.*)?$/, usually: "iptables" },
+  { programs: /^nft$/, usually: "nftables" },
+  { programs: /^conntrack$/, usually: "conntrack-tools", except: { apt: "conntrack" } },
+  { programs: /^modprobe$/, usually: "kmod" },
+  { programs: /^(u?mount|swapo(n|ff)|losetup)$/, usually: "util-linux", except: { apt: "mount" } },
+  { programs: /^(flock|nsenter|blkid|lsblk|findmnt)$/, usually: "util-linux" },
+  { programs: /^sysctl$/, usually: "procps-ng", except: { apt: "procps", zypper: "procps" } },
+  { programs: /^(systemctl|journalctl|systemd-notify)$/, usually: "systemd" },
+  { programs: /^ctr$/, usually: "containerd", except: { zypper: "containerd-ctr" } },
+  { programs: /^containerd-shim-runc-v2$/, usually: "containerd" },
+  { programs: /^apparmor_parser$/, usually: "apparmor", except: { zypper: "apparmor-parser" } },
+  { programs: /^mkfs\.ext4$/, usually: "e2fsprogs" },
+  { programs: /^mkfs\.xfs$/, usually: "xfsprogs" },
+];
+
+export async function readOperatingSystem(probe: Probe): Promise<OperatingSystem> {
+  const text = (await probe.read("/etc/os-release")) ?? (await probe.read("/usr/lib/os-release")) ?? "";
+  const field = (key: string): string | undefined =>
+    new RegExp(`^\\s*${key}=(["']?)(.*?)\\1\\s*$`, "m").exec(text)?.[2];
+  return {
+    id: field("ID")?.toLowerCase() || "linux",
+    idLike: field("ID_LIKE")?.toLowerCase().match(/\S+/g) ?? [],
+    name: field("PRETTY_NAME") || field("NAME") || "Linux",
+  };
+}
+
+/** A remedy with the one command that installs all of `programs` on this distribution. */
+export function installRemedy(os: OperatingSystem, programs: string[]): string {
+  const packager = [os.id, ...os.idLike].map((id) => PACKAGERS.get(id)).find(Boolean);
+  if (!packager) return `Add ${programs.join(", ")} to this ${os.name} image.`;
+  const packages = programs.map((program) => {
+    const known = PACKAGES.find((entry) => entry.programs.test(program));
+    return known?.except?.[packager] ?? known?.usually ?? program;
+  });
+  return `Run: ${INSTALL[packager]} ${[...new Set(packages)].join(" ")}`;
+}
