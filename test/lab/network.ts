@@ -61,7 +61,8 @@ export async function plugIn(node: NodeRecord): Promise<void> {
 export async function routePods(node: NodeRecord, podCidr: string): Promise<void> {
   const via = podCidr.includes(":") ? ipv6(node.host) : ipv4(node.host);
   await ip(GATEWAY_NAMESPACE, [`route replace ${podCidr} via ${via}`]);
-  for (const other of nodeRecords()) await copyPodRoutes(other);
+  // A node that is still booting refuses, and copies the routes itself once it is plugged in.
+  await Promise.allSettled(nodeRecords().map(copyPodRoutes));
 }
 
 export async function forgetPodRoutes({ host }: NodeRecord): Promise<void> {

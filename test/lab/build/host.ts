@@ -25,10 +25,13 @@ export async function installHostTools(): Promise<void> {
   });
 }
 
-/** The host's own Debian archive, as mmdebstrap's last argument; none on another distribution. */
+/** The host's own Debian archive, as mmdebstrap's last arguments; none on another distribution. */
 export async function debianArchive(): Promise<string[]> {
   if (!/^ID="?debian"?$/m.test(await Bun.file("/etc/os-release").text())) return [];
   const query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"];
   if ((await must(query)) === "") await must(["apt-get", "update", "-qq"]);
-  return (await must(query)).split("\n").filter(Boolean).slice(0, 1);
+  const archive = (await must(query)).split("\n").filter(Boolean).slice(0, 1);
+  // mmdebstrap ignores the host's apt settings, and a host whose archive is a snapshot says so with this one.
+  const expiry = await must(["apt-config", "dump", "Acquire::Check-Valid-Until"]);
+  return expiry ? [...archive, `--aptopt=${expiry}`] : archive;
 }
