@@ -26,7 +26,7 @@ export class Failure extends Error {
   readonly exit: ExitCode;
   readonly id: string;
   readonly evidence: string[];
-  readonly remedy: string | undefined;
+  remedy: string | undefined;
 
   constructor(exit: ExitCode, cause: Cause) {
     super(cause.summary);

@@ -1,13 +1,18 @@
+import type { Readable } from "node:stream";
 import { execa } from "execa";
 
 export interface RunOptions {
-  input?: string;
+  input?: string | Readable;
+  /** An open file to hand to the program as its descriptor 3. */
+  descriptor?: number;
+  env?: Record<string, string>;
   timeoutMs?: number;
   signal?: AbortSignal;
 }
 
 export interface Outcome {
   ok: boolean;
+  exitCode: number | undefined;
   stdout: string;
   /** What the program printed on stderr or, if that is empty and it failed, why it failed. */
   stderr: string;
@@ -23,8 +28,9 @@ export function findProgram(name: string): string | undefined {
 /** Runs a program with no shell. A program that fails, is missing or times out gives `ok: false`. */
 export async function run(program: string, args: string[], options: RunOptions = {}): Promise<Outcome> {
   const result = await execa(program, args, {
-    ...(options.input === undefined ? { stdin: "ignore" } : { input: options.input }),
-    env: { PATH: SYSTEM_PATH, LC_ALL: "C", NOTIFY_SOCKET: undefined },
+    stdio: [options.input === undefined ? "ignore" : "pipe", "pipe", "pipe", (options.descriptor as 3) ?? "ignore"],
+    input: options.input,
+    env: { PATH: SYSTEM_PATH, LC_ALL: "C", NOTIFY_SOCKET: undefined, ...options.env },
     timeout: options.timeoutMs ?? 60_000,
     cancelSignal: options.signal,
     // Without this, a timeout does not return while a grandchild holds the pipes.
@@ -33,5 +39,5 @@ export async function run(program: string, args: string[], options: RunOptions =
   });
   options.signal?.throwIfAborted();
   const stderr = result.stderr || (result.failed ? (result.shortMessage ?? "") : "");
-  return { ok: !result.failed, stdout: result.stdout ?? "", stderr };
+  return { ok: !result.failed, exitCode: result.exitCode, stdout: result.stdout ?? "", stderr };
 }

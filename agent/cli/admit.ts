@@ -1,0 +1,69 @@
+import { doubtsOf, expectationsOf } from "../components/expectations.ts";
+import { renderNode } from "../components/node.ts";
+import type { NodeSpec } from "../components/spec.ts";
+import { formatKey } from "../config/problems.ts";
+import { programRules } from "../config/rules/programs.ts";
+import { fingerprint } from "../data.ts";
+import { type Finding, preflight } from "../doctor/preflight.ts";
+import { Exit, Failure } from "../errors.ts";
+import { count } from "../format.ts";
+import type { LoadedNode } from "./load.ts";
+
+/** Gives a check of the host against the node's spec. It is repeated as the cluster's facts change that spec. */
+export function hostVetting(warn: (message: string) => void): (node: NodeSpec) => Promise<void> {
+  let vetted: string | undefined;
+  return async (node) => {
+    refuseRemovedFlags(node);
+    for (const doubt of doubtsOf(node)) warn(doubt);
+    const expectations = expectationsOf(node, renderNode(node));
+    const wanted = fingerprint({ ...expectations, freeBytes: undefined });
+    if (wanted === vetted) return;
+
+    const findings = await preflight(expectations, node.host);
+    for (const { severity, summary, remedy } of findings) if (severity === "warning") warn(`${summary}. ${remedy}`);
+    const errors = findings.filter(({ severity }) => severity === "error");
+    if (errors.length > 0) throw unfit(errors);
+    vetted = wanted;
+  };
+}
+
+/** With no version in the config, this is known only once the cluster has named one. */
+function refuseRemovedFlags({ config, version, cite }: NodeSpec): void {
+  const problems = programRules(config, version);
+  const [first] = problems;
+  if (!first) return;
+  throw new Failure(Exit.config, {
+    id: "config-invalid",
+    summary: `${formatKey(first.path)} does not suit Kubernetes ${version}`,
+    evidence: problems.map(({ path, message }) => `${cite(path)}: ${message}`),
+    remedy: "Correct the config.",
+  });
+}
+
+function unfit(errors: Finding[]): Failure {
+  const [only] = errors;
+  if (only && errors.length === 1) return new Failure(Exit.host, only);
+  return new Failure(Exit.host, {
+    id: "host-unfit",
+    summary: `this host has ${count(errors.length, "problem")}: ${errors.map(({ id }) => id).join(", ")}`,
+    evidence: errors.flatMap(({ summary, evidence, remedy }) => [
+      summary,
+      ...evidence.map((line) => `  seen  ${line}`),
+      `  fix   ${remedy}`,
+    ]),
+    remedy: "Mend these, then run again.",
+  });
+}
+
+/** Why `up` needs --adopt here, if it does. */
+export function foreignNode({ survey, ledger }: LoadedNode): Failure | undefined {
+  const { nodeFiles } = survey.installed;
+  if (nodeFiles.length === 0 || ledger.entries.size > 0) return undefined;
+  return new Failure(Exit.host, {
+    id: "foreign-node",
+    summary: "another tool has made this machine a node",
+    evidence: nodeFiles.map((path) => `${path} exists, and the agent did not write it`),
+    remedy:
+      "Nothing was changed. `agent plan` shows what `agent up --adopt` would do; it keeps a copy of each file that it replaces.",
+  });
+}

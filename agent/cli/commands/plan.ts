@@ -1,0 +1,56 @@
+import { UNKNOWN } from "../../components/formats/text.ts";
+import { renderNode } from "../../components/node.ts";
+import { specOf } from "../../components/spec.ts";
+import { readSources } from "../../config/sources.ts";
+import { type PlannedChange, plan } from "../../engine/plan.ts";
+import { asFailure, Exit } from "../../errors.ts";
+import { count } from "../../format.ts";
+import { KINDS } from "../../resources/kinds.ts";
+import { foreignNode, hostVetting } from "../admit.ts";
+import { loadNode, requireRoot } from "../load.ts";
+import { maskedDiff } from "../output/diff.ts";
+import { paint, printable, printJson, printResult, printWarning } from "../output/print.ts";
+import type { Options } from "../program.ts";
+
+type Shown = Omit<PlannedChange, "content"> & { diff?: string };
+
+export async function showPlan(options: Options & { check?: boolean }): Promise<number> {
+  requireRoot("plan");
+  const { signal } = new AbortController();
+  const loaded = await loadNode(
+    await readSources(options.config ?? [], signal),
+    { signal, waiting: printWarning },
+    false,
+  );
+  const { survey, ledger, facts } = loaded;
+  const node = specOf(survey, facts);
+
+  const warnings = [...survey.warnings];
+  if (foreignNode(loaded)) warnings.push("another tool has made this machine a node, so `up` needs --adopt");
+  await hostVetting((message) => warnings.push(message))(node).catch((error) => {
+    const failure = asFailure(error);
+    if (failure.exit !== Exit.host) throw failure;
+    warnings.push([`\`up\` would stop: ${failure.message}`, ...failure.evidence, failure.remedy].join("\n    "));
+  });
+
+  const planned = await plan(renderNode(node), { kinds: KINDS, ledger, facts, signal });
+  const changes = planned.map(({ content, ...change }): Shown => ({ ...change, diff: content && maskedDiff(content) }));
+  for (const warning of warnings) printWarning(warning);
+  if (options.json) printJson({ node: { name: node.name, addresses: node.address.ips }, changes, warnings });
+  else printResult([...changes.map(formatChange), summary(changes)].join("\n"));
+  return options.check && changes.length > 0 ? Exit.findings : Exit.done;
+}
+
+const MARKS: Partial<Record<PlannedChange["action"], string>> = { create: "+", install: "+", start: "+", remove: "-" };
+const COLOURS: Record<string, "green" | "red" | undefined> = { "+": "green", "-": "red" };
+
+function formatChange({ id, action, reason, provisional, diff }: Shown): string {
+  const heading = [`${MARKS[action] ?? "~"} ${action} ${id}`, reason && `(${reason})`, provisional && UNKNOWN];
+  const colour = (line: string): string => paint(COLOURS[line.charAt(0)] ?? "dim", line, process.stdout);
+  const body = diff ? printable(diff).split("\n") : [];
+  return [printable(heading.filter(Boolean).join(" ")), ...body.map((line) => `    ${colour(line)}`)].join("\n");
+}
+
+function summary(changes: Shown[]): string {
+  return changes.length === 0 ? "Nothing to change." : `\n${count(changes.length, "change")}. \`agent up\` makes them.`;
+}

@@ -1,0 +1,8 @@
+import { jsonSchema } from "../../config/schema/index.ts";
+import { Exit } from "../../errors.ts";
+import { printResult } from "../output/print.ts";
+
+export async function schema(): Promise<number> {
+  printResult(JSON.stringify(jsonSchema(), null, 2));
+  return Exit.done;
+}

@@ -1,0 +1,51 @@
+import { type Result, type ResultStep, readResult } from "../../engine/result.ts";
+import { Exit } from "../../errors.ts";
+import { formatDuration } from "../../format.ts";
+import { RESULT_FILE } from "../../paths.ts";
+import { formatCause, formatWarning, printable, printJson, printResult } from "../output/print.ts";
+import { currentActivity, describeStep } from "../output/steps.ts";
+import type { Options } from "../program.ts";
+
+export async function status({ json }: Options): Promise<number> {
+  const result = await readResult(RESULT_FILE);
+  if (json) printJson(result ?? { outcome: "none" });
+  else printResult(result ? formatResult(result) : "The agent has not run since this machine started.");
+  return Exit.done;
+}
+
+const WORTH_A_LINE_SECONDS = 0.05;
+
+function formatResult(result: Result): string {
+  const { node, cause, exit, warnings } = result;
+  const steps = result.steps.filter(
+    ({ action, state, seconds }) =>
+      state !== "pending" && (action || state !== "done" || seconds >= WORTH_A_LINE_SECONDS),
+  );
+  return [
+    printable(headline(result)),
+    ...(node
+      ? [
+          `Node ${node.name}, ${node.addresses.join(" and ")} on ${node.interface}${node.version ? `, Kubernetes ${node.version}` : ""}`,
+        ]
+      : []),
+    ...(cause ? ["", formatCause(cause, exit, process.stdout)] : []),
+    ...warnings.map((warning) => formatWarning(warning, process.stdout)),
+    ...(steps.length > 0
+      ? ["", "   start     took  step", ...steps.sort((a, b) => a.startSeconds - b.startSeconds).map(formatStep)]
+      : []),
+  ].join("\n");
+}
+
+function headline({ outcome, startedAt, seconds, steps, cause }: Result): string {
+  const started = `The run that started at ${startedAt.replace("T", " ").slice(0, 19)} UTC`;
+  if (outcome === "running") return `${started} is ${currentActivity(steps)}`;
+  if (outcome === "interrupted") return `${started} was interrupted.${cause ? "" : " Run `agent up` again to finish."}`;
+  return `${started} ${outcome} after ${formatDuration(seconds * 1000)}.`;
+}
+
+function formatStep(step: ResultStep): string {
+  const column = (seconds: number): string => `${seconds.toFixed(2)} s`.padStart(8);
+  const unfinished =
+    step.state === "done" ? undefined : `${step.id} [${step.state}]${step.waiting ? ` ${step.waiting}` : ""}`;
+  return `${column(step.startSeconds)} ${column(step.seconds)}  ${printable(unfinished ?? describeStep(step))}`;
+}

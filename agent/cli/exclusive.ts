@@ -1,0 +1,51 @@
+import { sleep } from "../clients/time.ts";
+import { tryLock } from "../engine/lock.ts";
+import { readResult } from "../engine/result.ts";
+import { Exit, Failure } from "../errors.ts";
+import { LOCK_FILE, RESULT_FILE } from "../paths.ts";
+import { printable } from "./output/print.ts";
+import { currentActivity } from "./output/steps.ts";
+
+const LOOK_EVERY_MS = 250;
+
+/** Takes the lock. While another run holds it, shows what that run is doing. */
+export async function takeLock(wait: boolean, signal: AbortSignal): Promise<Disposable> {
+  let shown: string | undefined;
+  for (;;) {
+    const lock = await tryLock(LOCK_FILE);
+    if (lock) return lock;
+    const result = await readResult(RESULT_FILE);
+    const line =
+      result?.outcome === "running"
+        ? `another run (pid ${result.pid}) is ${currentActivity(result.steps)}`
+        : "another run is in progress";
+    if (!wait) {
+      throw new Failure(Exit.locked, {
+        id: "locked",
+        summary: line,
+        remedy: "Wait for it, or stop it: systemctl stop node-agent",
+      });
+    }
+    if (line !== shown) process.stderr.write(`… ${printable(line)}\n`);
+    shown = line;
+    await sleep(LOOK_EVERY_MS, signal);
+  }
+}
+
+export class Interrupted extends Error {
+  readonly exit: number;
+
+  constructor(signalName: string, signalNumber: number) {
+    super(`stopped by ${signalName}`);
+    this.exit = 128 + signalNumber;
+  }
+}
+
+/** Aborts with `Interrupted` on the first signal, so that the run can tidy up. A second one ends it at once. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const [name, number] of Object.entries({ SIGHUP: 1, SIGINT: 2, SIGTERM: 15 })) {
+    process.once(name, () => controller.abort(new Interrupted(name, number)));
+  }
+  return controller.signal;
+}

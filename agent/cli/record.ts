@@ -1,0 +1,50 @@
+import { reportStatus } from "../clients/systemd.ts";
+import { coalesce } from "../coalesce.ts";
+import type { Progress } from "../engine/progress.ts";
+import { type Ending, type Result, resultOf, writeResult } from "../engine/result.ts";
+import { RESULT_FILE } from "../paths.ts";
+import { scrubbed } from "./output/secrets.ts";
+import { currentActivity } from "./output/steps.ts";
+
+export interface Recorder {
+  /** Known once the host has been surveyed. */
+  node?: Result["node"];
+  finish(ending: Ending, statusLine: string): Promise<Result>;
+}
+
+const UPDATE_EVERY_MS = 250;
+
+/** Keeps the result file and `systemctl status` up to date with a run. */
+export async function recordRun(progress: Progress): Promise<Recorder> {
+  let ending: Ending = { outcome: "running" };
+  let statusLine: string | undefined;
+  let reported: string | undefined;
+  let dirty = false;
+  const current = (): Result => scrubbed(resultOf(progress, { ...ending, node: recorder.node }));
+
+  const publish = coalesce(async () => {
+    dirty = false;
+    // A full /run must not hide the run's own outcome.
+    await writeResult(RESULT_FILE, current()).catch((error) =>
+      progress.warn(`could not write ${RESULT_FILE}: ${error}`),
+    );
+    const line = statusLine ?? currentActivity(progress.steps.values());
+    if (line !== reported) await reportStatus(line);
+    reported = line;
+  });
+  progress.listen(() => {
+    dirty = true;
+  });
+  const timer = setInterval(() => dirty && publish(), UPDATE_EVERY_MS);
+
+  const recorder: Recorder = {
+    async finish(finalEnding, finalLine) {
+      clearInterval(timer);
+      [ending, statusLine] = [finalEnding, finalLine];
+      await publish();
+      return current();
+    },
+  };
+  await writeResult(RESULT_FILE, current()).catch(() => undefined);
+  return recorder;
+}

@@ -1,0 +1,79 @@
+import { callGrpc } from "./grpc.ts";
+import { type Message, textField } from "./protobuf.ts";
+
+/** Field numbers are those of the CRI API, runtime.v1. */
+
+export interface Sandbox {
+  id: string;
+  name: string;
+  namespace: string;
+  ready: boolean;
+  createdAtMs: number;
+}
+
+export interface Container {
+  id: string;
+  sandboxId: string;
+  running: boolean;
+}
+
+export interface Cri {
+  version(): Promise<{ name: string; version: string }>;
+  conditions(): Promise<{ type: string; met: boolean; message: string }[]>;
+  sandboxes(): Promise<Sandbox[]>;
+  /** Empty for a pod on the host's network. */
+  sandboxAddress(id: string): Promise<string>;
+  containers(): Promise<Container[]>;
+  images(): Promise<{ names: string[]; pinned: boolean }[]>;
+}
+
+const SANDBOX_READY = 0;
+const CONTAINER_RUNNING = 1;
+const NODE_NAMESPACE = 2;
+
+export function connectCri(socket: string, signal: AbortSignal): Cri {
+  const call = (method: string, request: Buffer = Buffer.alloc(0)): Promise<Message> =>
+    callGrpc(socket, `/runtime.v1.${method}`, request, signal);
+
+  return {
+    async version() {
+      const reply = await call("RuntimeService/Version");
+      return { name: reply.text(2), version: reply.text(3) };
+    },
+    async conditions() {
+      const conditions = (await call("RuntimeService/Status")).child(1).children(1);
+      return conditions.map((condition) => ({
+        type: condition.text(1),
+        met: condition.number(2) === 1,
+        message: condition.text(4),
+      }));
+    },
+    async sandboxes() {
+      return (await call("RuntimeService/ListPodSandbox")).children(1).map((sandbox) => ({
+        id: sandbox.text(1),
+        name: sandbox.child(2).text(1),
+        namespace: sandbox.child(2).text(3),
+        ready: sandbox.number(3) === SANDBOX_READY,
+        createdAtMs: sandbox.number(4) / 1e6,
+      }));
+    },
+    async sandboxAddress(id) {
+      const status = (await call("RuntimeService/PodSandboxStatus", textField(1, id))).child(1);
+      const networkNamespace = status.child(6).child(1).child(2).number(1);
+      return networkNamespace === NODE_NAMESPACE ? "" : status.child(5).text(1);
+    },
+    async containers() {
+      return (await call("RuntimeService/ListContainers")).children(1).map((container) => ({
+        id: container.text(1),
+        sandboxId: container.text(2),
+        running: container.number(6) === CONTAINER_RUNNING,
+      }));
+    },
+    async images() {
+      return (await call("ImageService/ListImages")).children(1).map((image) => ({
+        names: [...image.texts(2), ...image.texts(3)],
+        pinned: image.number(8) === 1,
+      }));
+    },
+  };
+}

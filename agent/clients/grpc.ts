@@ -1,0 +1,57 @@
+import { connect as connectHttp2, type IncomingHttpHeaders } from "node:http2";
+import { connect as connectSocket } from "node:net";
+import { Message } from "./protobuf.ts";
+
+const DEADLINE_MS = 5000;
+const MAX_REPLY_BYTES = 32_000_000;
+const FRAME_HEADER_BYTES = 5;
+
+/** One unary gRPC call over a unix socket. */
+export async function callGrpc(socket: string, method: string, request: Buffer, signal: AbortSignal): Promise<Message> {
+  signal.throwIfAborted();
+  const { promise, resolve, reject } = Promise.withResolvers<Buffer>();
+  const onAbort = (): void => reject(signal.reason);
+  signal.addEventListener("abort", onAbort);
+  const timer = setTimeout(() => reject(new Error(`no answer within ${DEADLINE_MS / 1000} s`)), DEADLINE_MS);
+  const session = connectHttp2("http://localhost", { createConnection: () => connectSocket(socket) }).on(
+    "error",
+    reject,
+  );
+
+  try {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    let ending: IncomingHttpHeaders = {};
+    const stream = session.request({
+      ":method": "POST",
+      ":path": method,
+      "content-type": "application/grpc",
+      te: "trailers",
+    });
+    // An error with no body comes in the headers; anything else ends in the trailers.
+    for (const event of ["response", "trailers"]) {
+      stream.on(event, (headers: IncomingHttpHeaders) => {
+        ending = headers;
+      });
+    }
+    stream.on("error", (error: Error) => reject(error.cause ?? error));
+    stream.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > MAX_REPLY_BYTES) reject(new Error("the reply is too large"));
+      else chunks.push(chunk);
+    });
+    stream.on("close", () => {
+      if (ending["grpc-status"] === "0") resolve(Buffer.concat(chunks));
+      else reject(new Error(String(ending["grpc-message"] ?? "the connection closed early")));
+    });
+
+    const header = Buffer.alloc(FRAME_HEADER_BYTES);
+    header.writeUInt32BE(request.length, 1);
+    stream.end(Buffer.concat([header, request]));
+    return new Message((await promise).subarray(FRAME_HEADER_BYTES));
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener("abort", onAbort);
+    session.destroy();
+  }
+}

@@ -1,0 +1,158 @@
+import { Exit, Failure } from "../errors.ts";
+import { createHttp, describeNetworkError } from "./http.ts";
+import { NotYet } from "./patience.ts";
+
+export interface KubeAccess {
+  server: string;
+  serverName?: string;
+  /** Without one the server is not verified, and so no credential is sent. */
+  ca?: string;
+  token?: string;
+  cert?: string;
+  key?: string;
+}
+
+export interface Kube extends AsyncDisposable {
+  readonly server: string;
+  /** `undefined` if there is no such object. */
+  get<T>(path: string): Promise<T | undefined>;
+  send<T>(method: string, path: string, body?: unknown, contentType?: string): Promise<T>;
+}
+
+/** The API server answered, with an error. */
+export class ApiRefusal extends NotYet {
+  readonly status: number;
+
+  constructor(server: string, status: number, message: string) {
+    const known = REFUSALS[status];
+    const passing = status >= 500 || status === 429;
+    const cause = {
+      id: known?.id ?? (passing ? "api-unavailable" : "api-refused"),
+      summary: `the API server at ${server} ${known?.summary ?? (passing ? "is not ready" : "refused a request")} (${status})`,
+      evidence: [message],
+      remedy: known?.remedy ?? "See the API server's log on the control plane.",
+    };
+    super(Exit.cluster, cause, passing ? Number.POSITIVE_INFINITY : (known?.patienceMs ?? 0));
+    this.status = status;
+  }
+}
+
+/** A control plane that is still starting refuses for a moment what it will soon allow. */
+const REFUSALS: Record<number, { id: string; summary: string; remedy: string; patienceMs: number }> = {
+  401: {
+    id: "credential-rejected",
+    summary: "does not accept the credential",
+    remedy: "Give this node a fresh one under [join].",
+    patienceMs: 3000,
+  },
+  403: {
+    id: "api-forbidden",
+    summary: "does not allow a request",
+    remedy: "Have an admin grant that permission.",
+    patienceMs: 10_000,
+  },
+};
+
+const REQUEST_TIMEOUT_MS = 5000;
+const MAX_REPLY_BYTES = 32_000_000;
+
+export function refusedWith(error: unknown, ...statuses: number[]): error is ApiRefusal {
+  return error instanceof ApiRefusal && statuses.includes(error.status);
+}
+
+/** Always connects directly: a proxy that is meant for downloads would not reach a private API server. */
+export function connectKube(access: KubeAccess, signal: AbortSignal, timeoutMs = REQUEST_TIMEOUT_MS): Kube {
+  const { server, serverName, ca, token, cert, key } = access;
+  const tls = ca ? { ca, cert, key, servername: serverName } : { insecure: true, servername: serverName };
+  const http = createHttp({ tls, stallMs: timeoutMs });
+
+  async function exchange(method: string, path: string, body: unknown, contentType: string): Promise<[number, string]> {
+    try {
+      const response = await http.request(`${server}${path}`, {
+        method,
+        headers: {
+          accept: "application/json",
+          "content-type": contentType,
+          "user-agent": "node-agent",
+          ...(ca && token && { authorization: `Bearer ${token}` }),
+        },
+        body: body === undefined ? undefined : JSON.stringify(body),
+        signal,
+      });
+      const chunks: Buffer[] = [];
+      let size = 0;
+      for await (const chunk of response.body) {
+        size += chunk.length;
+        if (size > MAX_REPLY_BYTES) throw new Error("its reply is too large");
+        chunks.push(chunk);
+      }
+      return [response.status, Buffer.concat(chunks).toString()];
+    } catch (error) {
+      signal.throwIfAborted();
+      throw unreachable(server, error);
+    }
+  }
+
+  async function send<T>(method: string, path: string, body?: unknown, contentType = "application/json"): Promise<T> {
+    const [status, text] = await exchange(method, path, body, contentType);
+    const reply = parseJson(text);
+    if (status >= 300) throw new ApiRefusal(server, status, String(reply?.message ?? text).slice(0, 500));
+    if (reply) return reply as T;
+    throw new Failure(Exit.cluster, {
+      id: "not-an-api-server",
+      summary: `${server} does not answer like a Kubernetes API server`,
+      evidence: [`${path} gave ${JSON.stringify(text.slice(0, 80))}`],
+      remedy: "Check join.endpoint, and its port.",
+    });
+  }
+
+  return {
+    server,
+    send,
+    get: <T>(path: string) =>
+      send<T>("GET", path).catch((error) => (refusedWith(error, 404) ? undefined : Promise.reject(error))),
+    [Symbol.asyncDispose]: () => http.close(),
+  };
+}
+
+function parseJson(text: string): { message?: unknown } | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function unreachable(server: string, error: unknown): NotYet {
+  const { kind, text } = describeNetworkError(error);
+  const failure = (id: string, verdict: string, remedy: string, patienceMs?: number): NotYet =>
+    new NotYet(Exit.cluster, { id, summary: `the API server at ${server} ${verdict}: ${text}`, remedy }, patienceMs);
+  switch (kind) {
+    case "tls-untrusted":
+      return failure(
+        "cluster-ca-mismatch",
+        "is not the expected cluster",
+        "Check join.endpoint and the CA. Was the cluster rebuilt?",
+        0,
+      );
+    case "tls-name":
+      return failure(
+        "api-name-mismatch",
+        "cannot be verified",
+        "Use a name that its certificate lists, or add this one to it.",
+        0,
+      );
+    case "tls-time":
+      return failure(
+        "clock-or-certificate",
+        "cannot be verified",
+        "Set this machine's clock, or renew the API server's certificate.",
+      );
+    default:
+      return failure(
+        "api-unreachable",
+        "is unreachable",
+        "Check join.endpoint, that the control plane is up, and any firewall between them.",
+      );
+  }
+}

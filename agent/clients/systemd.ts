@@ -1,0 +1,92 @@
+import { Exit, Failure } from "../errors.ts";
+import { run } from "./process.ts";
+
+export interface UnitState {
+  loadState: string;
+  activeState: string;
+  subState: string;
+  enabled: boolean;
+  restarts: number;
+  /** New at each start. */
+  invocation: string;
+}
+
+export async function unitState(unit: string, signal: AbortSignal): Promise<UnitState> {
+  const properties = "--property=LoadState,ActiveState,SubState,UnitFileState,NRestarts,InvocationID";
+  const { stdout } = await run("systemctl", ["show", properties, "--", unit], { signal });
+  const field = (name: string): string => new RegExp(`^${name}=(.*)$`, "m").exec(stdout)?.[1] ?? "";
+  return {
+    loadState: field("LoadState"),
+    activeState: field("ActiveState"),
+    subState: field("SubState"),
+    enabled: field("UnitFileState") === "enabled",
+    restarts: Number(field("NRestarts")),
+    invocation: field("InvocationID"),
+  };
+}
+
+/** Longer than systemd's own limits for a stop and a start together, so that it reports a hang before we do. */
+const JOB_TIMEOUT_MS = 200_000;
+
+export async function systemctl(verb: string, unit: string, signal: AbortSignal): Promise<void> {
+  const noReload = verb === "enable" || verb === "disable" ? ["--no-reload"] : [];
+  const outcome = await run("systemctl", [verb, ...noReload, "--", unit], { signal, timeoutMs: JOB_TIMEOUT_MS });
+  if (outcome.ok) return;
+  throw await unitFailure(unit, `could not ${verb} ${unit}`, signal, outcome.stderr.split("\n")[0]);
+}
+
+export async function reloadSystemd(signal: AbortSignal): Promise<void> {
+  const outcome = await run("systemctl", ["daemon-reload"], { signal });
+  if (outcome.ok) return;
+  throw new Failure(Exit.host, {
+    id: "systemd-reload-failed",
+    summary: "systemd could not reload its units",
+    evidence: [outcome.stderr],
+    remedy: "See `journalctl -b _PID=1`. A full /run is the usual cause.",
+  });
+}
+
+export async function unitFailure(
+  unit: string,
+  summary: string,
+  signal: AbortSignal,
+  fallback?: string,
+): Promise<Failure> {
+  const evidence = lastWords(await journal(unit, 300, signal));
+  return new Failure(Exit.service, {
+    id: "service-failed",
+    summary,
+    evidence: evidence.length === 0 && fallback ? [fallback] : evidence,
+    remedy: `Its whole log is in \`journalctl -u ${unit}\`.`,
+  });
+}
+
+export async function journal(unit: string, lines: number, signal: AbortSignal): Promise<string[]> {
+  const args = [`--unit=${unit}`, `--lines=${lines}`, "--boot", "--output=cat", "--no-pager", "--quiet"];
+  const { stdout } = await run("journalctl", args, { signal, timeoutMs: 5000 });
+  return stdout.split("\n").filter(Boolean);
+}
+
+const FATAL =
+  /command failed|^F\d{4} |level=fatal|"level":"(fatal|panic)"|^panic:|^Error:|^containerd: |Failed (at step|to (execute|locate))/;
+const ERROR = /^E\d{4} |level=error|"level":"error"|error|failed/i;
+const FROM_SYSTEMD = /^(Start(ed|ing)|Stopp(ed|ing)|Failed to start) |^\S+\.service: /;
+
+/** The lines of a log most likely to say why its program died. */
+export function lastWords(log: string[]): string[] {
+  const own = log.filter((line) => !FROM_SYSTEMD.test(line));
+  const fatal = log.findLast((line) => FATAL.test(line));
+  const errors = own.filter((line) => ERROR.test(line));
+  const lines = fatal ? [fatal] : (errors.length > 0 ? errors : own).slice(-3);
+  return lines.map((line) => line.slice(0, 600));
+}
+
+/** Puts a line into `systemctl status` of the unit that this process runs in, if it runs in one. */
+export async function reportStatus(status: string): Promise<void> {
+  const socket = process.env.NOTIFY_SOCKET;
+  if (socket)
+    await run("systemd-notify", [`--status=${status.replaceAll("\n", " ")}`], {
+      env: { NOTIFY_SOCKET: socket },
+      timeoutMs: 2000,
+    });
+}

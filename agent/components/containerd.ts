@@ -1,0 +1,88 @@
+import { dirname, join } from "node:path";
+import template from "../../units/containerd.service" with { type: "text" };
+import { CRI_IMAGES_PLUGIN, CRI_PLUGIN, CRI_RUNTIME_PLUGIN, hasSplitLayout } from "../config/containerd-layout.ts";
+import { merge, type Table, valueAt } from "../data.ts";
+import { CNI_BIN_DIR, CNI_CONFIG_DIR, CONTAINERD_SOCKET } from "../paths.ts";
+import { file } from "../resources/file.ts";
+import { healthy } from "../resources/health.ts";
+import { image } from "../resources/image.ts";
+import type { Resource } from "../resources/resource.ts";
+import { unit } from "../resources/unit.ts";
+import { commandLine } from "./formats/systemd.ts";
+import { toToml, toYaml, UNKNOWN } from "./formats/text.ts";
+import { program } from "./programs.ts";
+import { REGISTRY_DIR, registryFiles, registryLogins } from "./registries.ts";
+import { searchPath, unitFile } from "./service.ts";
+import { sourceOf } from "./sources.ts";
+import type { NodeSpec } from "./spec.ts";
+
+export interface Runtime {
+  resources: Resource[];
+  service: Resource;
+  /** Met once the runtime can start a pod. */
+  ready: Resource[];
+}
+
+export function criSocket(node: NodeSpec): string {
+  return String(valueAt(node.config.runtime.containerd, ["grpc", "address"]) ?? CONTAINERD_SOCKET);
+}
+
+export function containerd(node: NodeSpec, modules: Resource[], proxy: Resource[]): Runtime {
+  const { runtime, artifacts } = node.config;
+  const daemon = program(node, "containerd");
+  const runc = program(node, "runc");
+  const socket = criSocket(node);
+
+  const hasOwnSettings = Object.keys(runtime.containerd).length > 0;
+  const config = file("/etc/containerd/config.toml", toToml(settings(node)), {
+    secret: /password|token|auth/i.test(JSON.stringify([runtime.containerd, registryLogins(runtime.registries)])),
+    provisional: node.pauseImage === undefined,
+    needs: hasOwnSettings ? daemon.resources : [],
+    checkWith: hasOwnSettings ? [daemon.path, "--config", "{}", "config", "dump"] : undefined,
+  });
+  const serviceFile = unitFile("containerd.service", template, {
+    PATH: searchPath(node),
+    COMMAND: commandLine([daemon.path]),
+  });
+  const service = unit("containerd.service", {
+    needs: modules,
+    restartOn: [...daemon.resources, config, serviceFile, ...proxy],
+    leaves: { paths: ["/var/lib/containerd", "/run/containerd"] },
+  });
+  const answers = healthy(service, { criSocket: socket }, node.config.node.wait_timeout);
+
+  const ctr = daemon.resources.length > 0 ? join(dirname(daemon.path), "ctr") : (node.installed.programs.ctr ?? "ctr");
+  const images = Object.entries(runtime.images).map(([name, from]) => {
+    const tar = from.path ?? { ...sourceOf(node, ["runtime", "images", name], from), format: "file" as const };
+    return image(name, { tar, ctr, criSocket: socket }, { needs: [answers] });
+  });
+  const crictl =
+    artifacts.crictl?.enabled === false
+      ? []
+      : [file("/etc/crictl.yaml", toYaml({ "runtime-endpoint": `unix://${socket}` }))];
+
+  const ready = [answers, ...runc.resources, ...registryFiles(runtime.registries), ...images];
+  return { service, ready, resources: [...daemon.resources, config, serviceFile, service, ...ready, ...crictl] };
+}
+
+function settings(node: NodeSpec): Table {
+  const { containerd: own, cgroup_driver: driver, registries } = node.config.runtime;
+  const pause = node.pauseImage ?? UNKNOWN;
+  const logins = registryLogins(registries);
+  const registry = { config_path: REGISTRY_DIR, ...(Object.keys(logins).length > 0 && { configs: logins }) };
+  // containerd refuses bin_dir beside bin_dirs.
+  const namesBinDirs = [CRI_PLUGIN, CRI_RUNTIME_PLUGIN].some((plugin) =>
+    valueAt(own, ["plugins", plugin, "cni", "bin_dirs"]),
+  );
+  const pods = {
+    cni: { ...(!namesBinDirs && { bin_dir: CNI_BIN_DIR }), conf_dir: CNI_CONFIG_DIR },
+    containerd: {
+      default_runtime_name: "runc",
+      runtimes: { runc: { runtime_type: "io.containerd.runc.v2", options: { SystemdCgroup: driver === "systemd" } } },
+    },
+  };
+  const plugins = hasSplitLayout(own)
+    ? { [CRI_IMAGES_PLUGIN]: { pinned_images: { sandbox: pause }, registry }, [CRI_RUNTIME_PLUGIN]: pods }
+    : { [CRI_PLUGIN]: { sandbox_image: pause, ...pods, registry } };
+  return merge({ version: 2, plugins }, own);
+}

@@ -1,0 +1,94 @@
+import { nthAddress } from "../cidr.ts";
+import { overlapProblems } from "../config/rules/ranges.ts";
+import { minorOf } from "../config/versions.ts";
+import type { Expectations } from "../doctor/preflight.ts";
+import { hasRouteTo, hostSubnets } from "../facts/network.ts";
+import type { Pins } from "../facts/survey.ts";
+import { CNI_BIN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../paths.ts";
+import type { ArtifactResource } from "../resources/artifact.ts";
+import type { Resource } from "../resources/resource.ts";
+import type { UnitResource } from "../resources/unit.ts";
+import { kernelModules } from "./host.ts";
+import { proxyHealthPort } from "./kube-proxy.ts";
+import { kubeletSettings } from "./kubelet.ts";
+import { versionOf } from "./programs.ts";
+import type { NodeSpec } from "./spec.ts";
+
+/** The programs take about this much, downloaded and unpacked. */
+const FIRST_RUN_BYTES = 700e6;
+
+/** What the node needs from its host. */
+export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectations {
+  const { config, version } = node;
+  const settings = kubeletSettings(node);
+  const units = resources.filter((resource): resource is UnitResource => resource.kind === "unit");
+  const proxyPorts = node.kubeProxy.run === "unit" ? [proxyHealthPort(node)] : [];
+  return {
+    tools: toolsOf(node),
+    ports: [
+      ...[settings.port ?? 10250, settings.healthzPort].map((port) => ({
+        port: Number(port),
+        unit: "kubelet.service",
+      })),
+      ...proxyPorts.map((port) => ({ port, unit: "kube-proxy.service" })),
+    ],
+    units: units.map(({ name }) => name),
+    executableDirectories: [STORE_DIR, CNI_BIN_DIR],
+    writableDirectories: [STATE_DIR, config.host.bin_dir, UNIT_DIR, "/etc/kubernetes", "/var/lib/kubelet"],
+    freeBytes: node.pins || node.facts.api ? [] : [{ path: STATE_DIR, bytes: FIRST_RUN_BYTES }],
+    cgroupV1Allowed:
+      settings.failCgroupV1 === undefined ? !version || minorOf(version).cgroupV1 : !settings.failCgroupV1,
+    cgroupDriver: config.runtime.cgroup_driver,
+    modules: kernelModules(node),
+  };
+}
+
+function toolsOf({ config, kubeProxy, provider }: NodeSpec): Expectations["tools"] {
+  const leftToOthers =
+    config.network.provider === "none" && config.kube_proxy.run !== "auto" && kubeProxy.run !== "unit";
+  const mode = kubeProxy.run === "unit" ? kubeProxy.mode : undefined;
+  return [
+    { program: "mount", why: "the kubelet mounts volumes with it" },
+    ...(leftToOthers || (provider === "none" && mode === "nftables")
+      ? []
+      : [{ program: "iptables", why: "the pod network and Services need it" }]),
+    ...(mode === "nftables" ? [{ program: "nft", why: "kube-proxy's nftables mode needs it" }] : []),
+    ...(mode === "ipvs" ? [{ program: "ipset", why: "kube-proxy's IPVS mode needs it" }] : []),
+  ];
+}
+
+/** What is odd about how this node fits its cluster, though no reason to stop. */
+export function doubtsOf(node: NodeSpec): string[] {
+  const { kubernetes } = node.config;
+  // Ranges that the config gives have been reported with their line already.
+  const pods = kubernetes.pod_cidr ? [] : (node.podCidrs ?? []);
+  const services = kubernetes.service_cidr ? [] : (node.serviceCidrs ?? []);
+  const unrouted = node.serviceCidrs?.filter((range) => !hasRouteTo(node.network, nthAddress(range, 1))) ?? [];
+  return [
+    ...node.address.warnings,
+    ...overlapProblems(pods, services, hostSubnets(node.network), false).map(
+      ({ message }) => `the cluster's range ${message}`,
+    ),
+    ...unrouted.map(
+      (range) =>
+        `this host has no route that covers the Service range; for the host to reach Services: ip route add ${range} dev ${node.address.interface}`,
+    ),
+    ...(node.clusterKnown && !node.dnsAddresses
+      ? ["the cluster names no DNS server, so pods get the host's; set kubernetes.dns_address"]
+      : []),
+  ];
+}
+
+export function pinsOf(node: NodeSpec, resources: Resource[]): Pins {
+  const installed = resources.filter((resource): resource is ArtifactResource => resource.kind === "artifact");
+  const versions = [
+    ["kubernetes", node.version],
+    ...installed.map(({ source: { name } }) => [name, versionOf(node, name)]),
+  ];
+  return {
+    name: node.name,
+    nameSetting: node.nameSetting,
+    addresses: node.address.ips,
+    versions: Object.fromEntries(versions.filter(([, version]) => version)),
+  };
+}

@@ -1,0 +1,38 @@
+import TOML from "@iarna/toml";
+import { stringify } from "yaml";
+import type { Flags } from "../../config/schema/values.ts";
+import { fingerprint, type Table } from "../../data.ts";
+import { Exit, Failure } from "../../errors.ts";
+
+export const NOTICE = "# Written by Node Agent, which undoes edits to this file. Change its config instead.\n";
+
+/** Stands in a provisional resource for what the cluster has yet to say. */
+export const UNKNOWN = "(known after apply)";
+
+export function toYaml(data: unknown): string {
+  // Kubernetes reads YAML 1.1, in which `on` and `1_000` are not text.
+  return NOTICE + stringify(data, { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 0 });
+}
+
+export function toToml(data: Table): string {
+  const toml = TOML.stringify(data as TOML.JsonMap);
+  if (readsBack(toml, data)) return NOTICE + toml;
+  throw new Failure(Exit.config, {
+    id: "toml-unwritable",
+    summary: "a setting for containerd cannot be written as TOML",
+    remedy: "Look for a control character, or a very small or large fraction, under [runtime].",
+  });
+}
+
+/** The library writes a few values wrongly, such as 1e-7. */
+function readsBack(toml: string, data: Table): boolean {
+  try {
+    return fingerprint(TOML.parse(toml)) === fingerprint(data);
+  } catch {
+    return false;
+  }
+}
+
+export function toArguments(flags: Partial<Flags>): string[] {
+  return Object.entries(flags).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}=${value}`]));
+}

@@ -1,0 +1,30 @@
+import { CLUSTER_CA, KUBELET_CERTIFICATE, KUBELET_KUBECONFIG } from "../paths.ts";
+import { file } from "../resources/file.ts";
+import { membership } from "../resources/join/membership.ts";
+import type { Resource } from "../resources/resource.ts";
+import { kubeconfig } from "./formats/kubeconfig.ts";
+import { UNKNOWN } from "./formats/text.ts";
+import type { NodeSpec } from "./spec.ts";
+
+/** The node's certificate, and the files with which its programs use it. */
+export function identity(node: NodeSpec): Resource[] {
+  const { config, name, pins, host } = node;
+  const { api } = node.facts;
+  // The version that the cluster itself names is left out: learning it must not start the join over.
+  const kubelet = config.artifacts.kubelet?.version ?? config.kubernetes.version ?? pins?.versions.kubernetes;
+  const kubeProxy = config.artifacts["kube-proxy"]?.version;
+  const member = membership({
+    name,
+    machine: { id: host.machineId, addresses: node.firstAddresses },
+    join: config.join,
+    versions: { ...(kubelet && { kubelet }), ...(kubeProxy && { "kube-proxy": kubeProxy }) },
+  });
+
+  const placement = { needs: [member], provisional: !api };
+  const credentials = { "client-certificate": KUBELET_CERTIFICATE, "client-key": KUBELET_CERTIFICATE };
+  return [
+    member,
+    file(CLUSTER_CA, api?.ca ?? `${UNKNOWN}\n`, placement),
+    file(KUBELET_KUBECONFIG, kubeconfig(api, `system:node:${name}`, credentials), placement),
+  ];
+}

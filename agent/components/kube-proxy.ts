@@ -1,0 +1,78 @@
+import template from "../../units/kube-proxy.service" with { type: "text" };
+import rotationPath from "../../units/kube-proxy-rotation.path" with { type: "text" };
+import rotationService from "../../units/kube-proxy-rotation.service" with { type: "text" };
+import { merge, type Table } from "../data.ts";
+import { KUBELET_KUBECONFIG } from "../paths.ts";
+import { file } from "../resources/file.ts";
+import { healthy } from "../resources/health.ts";
+import { proxyAccess } from "../resources/node/proxy-access.ts";
+import type { Resource } from "../resources/resource.ts";
+import { unit } from "../resources/unit.ts";
+import { kubeconfig } from "./formats/kubeconfig.ts";
+import { commandLine } from "./formats/systemd.ts";
+import { toArguments, toYaml } from "./formats/text.ts";
+import { program } from "./programs.ts";
+import { searchPath, unitFile } from "./service.ts";
+import type { NodeSpec } from "./spec.ts";
+
+const CONFIG_PATH = "/etc/kubernetes/kube-proxy.yaml";
+const OWN_KUBECONFIG = "/etc/kubernetes/kube-proxy.conf";
+
+export function kubeProxy(node: NodeSpec, identity: Resource[], registered: Resource): Resource[] {
+  if (node.kubeProxy.run !== "unit") return [];
+  const { token, kubeconfig: supplied, flags } = node.config.kube_proxy;
+  const binary = program(node, "kube-proxy");
+
+  const ownText = token ? kubeconfig(node.facts.api, "kube-proxy", { token }) : supplied;
+  const own =
+    ownText && !ownText.startsWith("/")
+      ? [file(OWN_KUBECONFIG, ownText, { secret: true, provisional: !node.facts.api })]
+      : [];
+  const settings = proxySettings(node, own[0]?.path ?? supplied ?? KUBELET_KUBECONFIG);
+  const config = file(CONFIG_PATH, toYaml(settings), { provisional: !node.clusterKnown });
+  const serviceFile = unitFile("kube-proxy.service", template, {
+    PATH: searchPath(node),
+    COMMAND: commandLine([binary.path, ...toArguments({ config: CONFIG_PATH, ...flags })]),
+  });
+
+  const allowed = supplied ? [] : [proxyAccess({ token, timeoutMs: node.config.join.timeout }, { needs: identity })];
+  const inputs = [...binary.resources, ...own, config, serviceFile];
+  // It reads its own Node at start, and backs off for seconds if that is not there yet.
+  const service = unit("kube-proxy.service", {
+    needs: [registered, ...allowed],
+    restartOn: [...inputs, ...identity],
+    leaves: { chainPrefixes: ["KUBE-"], links: ["kube-ipvs0"] },
+  });
+  const url = `http://127.0.0.1:${proxyHealthPort(node)}/livez`;
+  return [
+    ...inputs,
+    ...allowed,
+    service,
+    healthy(service, { url }, node.config.node.wait_timeout),
+    ...(ownText ? [] : followRotation(service)),
+  ];
+}
+
+export function proxyHealthPort({ config }: NodeSpec): number {
+  return Number(/:(\d+)$/.exec(String(config.kube_proxy.config.healthzBindAddress))?.[1] ?? 10256);
+}
+
+function proxySettings(node: NodeSpec, kubeconfigPath: string): Table {
+  const ours = {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    clientConnection: { kubeconfig: kubeconfigPath },
+    hostnameOverride: node.name,
+    clusterCIDR: node.podCidrs?.join(","),
+    mode: node.kubeProxy.mode,
+  };
+  return merge(ours, node.config.kube_proxy.config);
+}
+
+function followRotation(service: Resource): Resource[] {
+  const files = [
+    unitFile("kube-proxy-rotation.path", rotationPath),
+    unitFile("kube-proxy-rotation.service", rotationService),
+  ];
+  return [...files, unit("kube-proxy-rotation.path", { needs: [service], restartOn: files })];
+}

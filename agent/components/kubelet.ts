@@ -1,0 +1,109 @@
+import { join } from "node:path";
+import template from "../../units/kubelet.service" with { type: "text" };
+import { hostPort } from "../cidr.ts";
+import { formatTaint } from "../config/schema/node.ts";
+import { merge, type Table } from "../data.ts";
+import { KUBEADM_DROP_IN } from "../facts/installed.ts";
+import { CLUSTER_CA, KUBELET_KUBECONFIG, MANIFEST_DIR, UNIT_DIR } from "../paths.ts";
+import { file } from "../resources/file.ts";
+import { healthy } from "../resources/health.ts";
+import type { Resource } from "../resources/resource.ts";
+import { unit } from "../resources/unit.ts";
+import { criSocket } from "./containerd.ts";
+import { commandLine, environmentFile } from "./formats/systemd.ts";
+import { NOTICE, toArguments, toYaml, UNKNOWN } from "./formats/text.ts";
+import { program } from "./programs.ts";
+import { reservation } from "./reservation.ts";
+import { searchPath, unitFile } from "./service.ts";
+import type { NodeSpec } from "./spec.ts";
+
+export interface Kubelet {
+  resources: Resource[];
+  service: Resource;
+  /** Met once it answers. */
+  ready: Resource;
+}
+
+const CONFIG_PATH = "/var/lib/kubelet/config.yaml";
+
+export function kubelet(node: NodeSpec, { needs, restartOn }: { needs: Resource[]; restartOn: Resource[] }): Kubelet {
+  const binary = program(node, "kubelet");
+  const settings = kubeletSettings(node);
+  const config = file(CONFIG_PATH, toYaml(settings), { provisional: !node.clusterKnown });
+  const flags = {
+    config: CONFIG_PATH,
+    kubeconfig: KUBELET_KUBECONFIG,
+    "hostname-override": node.name,
+    "node-ip": node.address.ips.join(","),
+    ...node.config.kubelet.flags,
+  };
+  const serviceFile = unitFile("kubelet.service", template, {
+    PATH: searchPath(node),
+    BEFORE_START: node.config.host.swap === "off" ? "ExecStartPre=-swapoff --all" : "",
+    COMMAND: commandLine([binary.path, ...toArguments(flags)]),
+  });
+  // A file of the same name in /etc takes the place of the package's.
+  const dropIns = node.installed.kubeadmDropIn ? [file(join(UNIT_DIR, KUBEADM_DROP_IN), NOTICE)] : [];
+  const registrationFile = file("/var/lib/kubelet/registration.env", registrationFlags(node), {
+    provisional: !node.clusterKnown,
+  });
+
+  const inputs = [...binary.resources, config, serviceFile, ...dropIns];
+  const service = unit("kubelet.service", {
+    needs: [...needs, registrationFile],
+    restartOn: [...inputs, ...restartOn],
+    leaves: { paths: ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers"], chainPrefixes: ["KUBE-"] },
+  });
+  const ready = healthy(service, { url: `http://${healthAddress(settings)}/healthz` }, node.config.node.wait_timeout);
+  return { service, ready, resources: [...inputs, registrationFile, service, ready] };
+}
+
+export function nodeLabels({ config, kubeProxy }: NodeSpec): Record<string, string> {
+  // A kube-proxy DaemonSet can keep off the nodes that have this label.
+  return { ...(kubeProxy.run === "unit" && { "node-agent/kube-proxy": "unit" }), ...config.node.labels };
+}
+
+/** These count only when the Node is created, so they are kept apart from what restarts the kubelet. */
+function registrationFlags(node: NodeSpec): string {
+  const labels = Object.entries(nodeLabels(node)).map(([key, value]) => `${key}=${value}`);
+  const flags = toArguments({
+    "node-labels": labels.join(",") || undefined,
+    "register-with-taints": node.config.node.taints.map(formatTaint).join(",") || undefined,
+  });
+  return NOTICE + environmentFile({ KUBELET_REGISTRATION: flags.join(" ") });
+}
+
+export function kubeletSettings(node: NodeSpec): Table {
+  const { config, host } = node;
+  const ours = {
+    apiVersion: "kubelet.config.k8s.io/v1beta1",
+    kind: "KubeletConfiguration",
+    authentication: { anonymous: { enabled: false }, webhook: { enabled: true }, x509: { clientCAFile: CLUSTER_CA } },
+    authorization: { mode: "Webhook" },
+    rotateCertificates: true,
+    cgroupDriver: config.runtime.cgroup_driver,
+    containerRuntimeEndpoint: `unix://${criSocket(node)}`,
+    clusterDNS: node.dnsAddresses ?? (node.clusterKnown ? undefined : [UNKNOWN]),
+    clusterDomain: node.dnsDomain,
+    resolvConf: host.resolvConf,
+    staticPodPath: MANIFEST_DIR,
+    healthzBindAddress: "127.0.0.1",
+    healthzPort: 10248,
+    failSwapOn: config.host.swap === "off",
+    kubeReserved: config.kubelet.reserve === "auto" ? reservation(host.cpus, host.memoryBytes) : undefined,
+    // These are the kubelet's defaults. It zeroes every signal that a config leaves out once it names one.
+    evictionHard: {
+      "memory.available": "100Mi",
+      "nodefs.available": "10%",
+      "nodefs.inodesFree": "5%",
+      "imagefs.available": "15%",
+      "imagefs.inodesFree": "5%",
+    },
+    volumePluginDir: host.usrReadOnly ? "/var/lib/kubelet/volume-plugins" : undefined,
+  };
+  return merge(ours, config.kubelet.config);
+}
+
+function healthAddress({ healthzBindAddress: address, healthzPort: port }: Table): string {
+  return hostPort(["0.0.0.0", "::"].includes(String(address)) ? "127.0.0.1" : String(address), Number(port));
+}

@@ -1,0 +1,35 @@
+import type { ProxySettings } from "../clients/proxy.ts";
+import type { Config } from "../config/schema/index.ts";
+import { unique } from "../data.ts";
+import { file } from "../resources/file.ts";
+import type { Resource } from "../resources/resource.ts";
+import { environmentFile } from "./formats/systemd.ts";
+import { NOTICE } from "./formats/text.ts";
+import type { NodeSpec } from "./spec.ts";
+
+export function proxySettings({ proxy }: Config): ProxySettings | undefined {
+  const https = proxy.https ?? proxy.http;
+  return https ? { http: proxy.http, https, noProxy: proxy.no_proxy } : undefined;
+}
+
+/** A file and not `Environment=`, which any user can read back, password and all. */
+export function proxyEnvironment(node: NodeSpec): Resource[] {
+  const proxy = proxySettings(node.config);
+  if (!proxy) return [];
+  const server = node.facts.api?.server;
+  const direct = [
+    ...proxy.noProxy,
+    ...["localhost", "127.0.0.1", "::1", node.name, ...node.address.ips],
+    ...(server ? [new URL(server).hostname.replace(/^\[|\]$/g, "")] : []),
+    ...(node.podCidrs ?? []),
+    ...(node.serviceCidrs ?? []),
+    ...[".svc", `.${node.dnsDomain}`],
+  ];
+  const variables = { HTTP_PROXY: proxy.http, HTTPS_PROXY: proxy.https, NO_PROXY: unique(direct).join(",") };
+  return [
+    file("/etc/node-agent/proxy.env", NOTICE + environmentFile(variables), {
+      secret: true,
+      provisional: !node.clusterKnown,
+    }),
+  ];
+}

@@ -1,0 +1,44 @@
+import type { Digest } from "../clients/download/digest.ts";
+import type { Source } from "../clients/download/store.ts";
+import { mirrored, type Release } from "../config/catalog.ts";
+import type { KeyPath } from "../config/problems.ts";
+import type { SourceSettings } from "../config/schema/artifacts.ts";
+import type { NodeSpec } from "./spec.ts";
+
+/** Where a file comes from and what vouches for it: the config, else the catalog, else its published checksum. */
+export function sourceOf(
+  node: NodeSpec,
+  path: KeyPath,
+  settings: SourceSettings,
+  upstream?: Release,
+): Omit<Source, "format"> {
+  const { mirror } = node.config.download;
+  const viaMirror = (url: string | undefined): string[] => {
+    if (!url) return [];
+    return mirror.length > 0 ? mirror.map((base) => mirrored(url, base)) : [url];
+  };
+  const urls = settings.urls ?? viaMirror(upstream?.url);
+  const base = { name: String(path.at(-1)), urls, headers: settings.headers };
+
+  const given = (["sha512", "sha256", "sha1"] as const).flatMap((algorithm): Digest[] => {
+    const hex = settings[algorithm];
+    return hex ? [{ algorithm, hex }] : [];
+  })[0];
+  if (given) return { ...base, digest: given, digestOrigin: node.cite([...path, given.algorithm]) };
+  if (settings.checksum_urls?.length)
+    return { ...base, checksumUrls: settings.checksum_urls, digestOrigin: node.cite([...path, "checksum_urls"]) };
+  if (upstream?.digest) return { ...base, digest: upstream.digest, digestOrigin: "the built-in catalog" };
+
+  const checksumUrls =
+    settings.urls?.flatMap((url) => checksumBeside(url, upstream)) ?? viaMirror(upstream?.checksumUrl);
+  return { ...base, checksumUrls, digestOrigin: "the published checksum file" };
+}
+
+/** Where the checksum file is if `url` mirrors upstream's folder. */
+function checksumBeside(url: string, upstream: Release | undefined): string[] {
+  const published = upstream?.checksumUrl;
+  if (!published) return [];
+  const address = url.replace(/\?.*/, "");
+  if (published.startsWith(upstream.url)) return [address + published.slice(upstream.url.length)];
+  return [address.replace(/[^/]*$/, "") + published.replace(/.*\//, "")];
+}

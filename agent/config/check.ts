@@ -1,0 +1,89 @@
+import type { z } from "zod";
+import { type Table, valueAt } from "../data.ts";
+import { displayUrl } from "../format.ts";
+import type { ConfigDocument } from "./document.ts";
+import { ConfigFailure, formatKey, formatProblem, type KeyPath, type Problem, refuse } from "./problems.ts";
+import { type Circumstances, checkRules } from "./rules/index.ts";
+import { type Config, configSchema } from "./schema/index.ts";
+import { isSecret, keysOf, schemaAt } from "./schema/walk.ts";
+import { closest } from "./suggest.ts";
+import { fillVariables, type Variables } from "./variables.ts";
+
+export interface CheckedConfig {
+  config: Config;
+  warnings: string[];
+}
+
+/** Checks the whole config, and throws all of its errors at once. */
+export function checkConfig(
+  document: ConfigDocument,
+  variables: Variables,
+  circumstances: Circumstances,
+): CheckedConfig {
+  const filled = fillVariables(document.data, variables);
+  const parsed = configSchema.safeParse(filled.data);
+  const misfits = parsed.error?.issues.flatMap((issue) => explain(issue, filled.data)) ?? [];
+  const config = parsed.data ?? withoutMisfits(filled.data, misfits);
+
+  // A rule would only repeat, in other words, what is already said about a table with a misfit.
+  const isNews = ({ path }: Problem): boolean => !misfits.some((misfit) => misfit.path[0] === path[0]);
+  const broken = config ? checkRules(config, circumstances).filter(isNews) : [];
+  return { config: config as Config, warnings: settle(document, [...filled.problems, ...misfits, ...broken]) };
+}
+
+/** Throws the errors among `problems`, and gives back the warnings as text. */
+export function settle(document: ConfigDocument, problems: Problem[]): string[] {
+  const placed = problems.map(document.place);
+  placed.sort((a, b) => (a.file ?? "").localeCompare(b.file ?? "") || (a.line ?? 0) - (b.line ?? 0));
+  const errors = placed.filter(({ severity }) => severity === "error");
+  if (errors.length > 0) throw new ConfigFailure(errors);
+  return placed.map(formatProblem);
+}
+
+/** The rest of the config, so that rules can still report on the tables that are in order. */
+function withoutMisfits(data: Table, misfits: Problem[]): Config | undefined {
+  // A misspelt table or role changes the meaning of everything else.
+  if (misfits.some(({ path }) => path.length === 1)) return undefined;
+  const sound = Object.entries(data).filter(([key]) => !misfits.some(({ path }) => path[0] === key));
+  return configSchema.safeParse(Object.fromEntries(sound)).data;
+}
+
+function explain(issue: z.core.$ZodIssue, data: Table): Problem[] {
+  const path = pathAsWritten(issue.path as KeyPath, data);
+  if (issue.code === "unrecognized_keys") {
+    return issue.keys.map((key) => refuse([...path, key], `unknown key; ${suggestKey(path, key)}`));
+  }
+  if (issue.code === "invalid_key") return [refuse(path, `expected ${issue.issues[0]?.message}`)];
+  return [refuse(path, `expected ${issue.message}${describeFound(path, valueAt(data, path))}`)];
+}
+
+/** A list written as its only item has no index in the file. */
+function pathAsWritten(path: KeyPath, data: Table): KeyPath {
+  const parent = path.slice(0, -1);
+  return typeof path.at(-1) === "number" && !Array.isArray(valueAt(data, parent)) ? parent : path;
+}
+
+function describeFound(path: KeyPath, value: unknown): string {
+  if (value === undefined) return "";
+  if (Array.isArray(value)) return ", but found a list";
+  if (typeof value === "object") {
+    const quoteIt = path[1] === "labels" ? " (a key with dots needs quotes)" : "";
+    return `, but found a ${value instanceof Date ? "date" : "table"}${quoteIt}`;
+  }
+  const secret = path.some((_key, index) => isSecret(schemaAt(configSchema, path.slice(0, index + 1))));
+  // Long text and text around an @ may be a key or a password under the wrong name.
+  if (secret || String(value).length > 80 || String(value).includes("@")) return "";
+  return `, but found ${typeof value === "string" ? JSON.stringify(displayUrl(value)) : String(value)}`;
+}
+
+function suggestKey(table: KeyPath, key: string): string {
+  const siblings = keysOf(schemaAt(configSchema, table)) ?? [];
+  const elsewhere = [[], ...(keysOf(configSchema) ?? []).map((name) => [name])].find((path) =>
+    keysOf(schemaAt(configSchema, path))?.includes(key),
+  );
+  const sibling = closest(key, siblings);
+  if (sibling && (!elsewhere || table.length > 0)) return `did you mean "${sibling}"?`;
+  if (elsewhere?.length === 0) return `did you mean "${key}" at the top of the file, before any [table]?`;
+  if (elsewhere) return `did you mean "${key}" under [${formatKey(elsewhere)}]?`;
+  return `expected one of ${siblings.join(", ")}`;
+}

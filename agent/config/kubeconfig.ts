@@ -1,0 +1,86 @@
+import { parse } from "yaml";
+import { z } from "zod";
+
+/** The current context of a kubeconfig. Each PEM value is the text itself, or the path of a file. */
+export interface Kubeconfig {
+  server: string;
+  serverName?: string;
+  ca?: string;
+  token?: string;
+  tokenFile?: string;
+  cert?: string;
+  key?: string;
+}
+
+const optionalText = z.string().optional();
+const named = { name: z.string().default("") };
+
+const layout = z.object({
+  "current-context": optionalText,
+  contexts: z.array(z.object({ ...named, context: z.object({ cluster: optionalText, user: optionalText }) })).nullish(),
+  clusters: z.array(
+    z.object({
+      ...named,
+      cluster: z.object({
+        server: z.string(),
+        "tls-server-name": optionalText,
+        "certificate-authority": optionalText,
+        "certificate-authority-data": optionalText,
+      }),
+    }),
+  ),
+  users: z
+    .array(
+      z.object({
+        ...named,
+        user: z.object({
+          token: optionalText,
+          tokenFile: optionalText,
+          "client-certificate": optionalText,
+          "client-certificate-data": optionalText,
+          "client-key": optionalText,
+          "client-key-data": optionalText,
+        }),
+      }),
+    )
+    .nullish(),
+});
+
+/** Throws an error that never quotes the text, as it holds secrets. */
+export function parseKubeconfig(text: string): Kubeconfig {
+  const file = layout.safeParse(parseYaml(text)).data;
+  if (!file) throw new Error("expected a kubeconfig, with a cluster that has a server");
+  const context = pick(file.contexts, file["current-context"])?.context;
+  const cluster = pick(file.clusters, context?.cluster)?.cluster;
+  if (!cluster) throw new Error("expected a kubeconfig with one cluster, or a current-context that chooses one");
+  if (!cluster.server.startsWith("https://") || !URL.canParse(cluster.server)) {
+    throw new Error("expected a kubeconfig whose server starts with https://");
+  }
+  const user = pick(file.users, context?.user)?.user;
+  return {
+    server: cluster.server.replace(/\/$/, ""),
+    serverName: cluster["tls-server-name"],
+    ca: decode(cluster["certificate-authority-data"]) ?? cluster["certificate-authority"],
+    token: user?.token,
+    tokenFile: user?.tokenFile,
+    cert: decode(user?.["client-certificate-data"]) ?? user?.["client-certificate"],
+    key: decode(user?.["client-key-data"]) ?? user?.["client-key"],
+  };
+}
+
+function parseYaml(text: string): unknown {
+  try {
+    return parse(text, { logLevel: "error" });
+  } catch (error) {
+    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
+    throw new Error(`expected a kubeconfig, but it is not valid YAML${line ? ` at its line ${line}` : ""}`);
+  }
+}
+
+function pick<T extends { name: string }>(items: T[] | null | undefined, name: string | undefined): T | undefined {
+  return items?.length === 1 ? items[0] : items?.find((item) => item.name === name);
+}
+
+function decode(base64: string | undefined): string | undefined {
+  return base64 ? Buffer.from(base64, "base64").toString().trimStart() : undefined;
+}

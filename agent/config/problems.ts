@@ -1,0 +1,65 @@
+import { Exit, Failure } from "../errors.ts";
+import { count } from "../format.ts";
+
+export type KeyPath = readonly (string | number)[];
+
+/** Something wrong with, or doubtful about, one key. */
+export interface Problem {
+  path: KeyPath;
+  message: string;
+  severity: "error" | "warning";
+}
+
+export interface Place {
+  file: string;
+  line: number;
+}
+
+export interface PlacedProblem extends Partial<Place> {
+  key: string;
+  message: string;
+  severity: Problem["severity"];
+}
+
+export function refuse(path: KeyPath, message: string): Problem {
+  return { path, message, severity: "error" };
+}
+
+export function warn(path: KeyPath, message: string): Problem {
+  return { path, message, severity: "warning" };
+}
+
+/** As the key would be written in TOML. */
+export function formatKey(path: KeyPath): string {
+  const part = (key: string | number): string => {
+    if (typeof key === "number") return `[${key}]`;
+    return `.${/^[\w-]+$/.test(key) ? key : JSON.stringify(key)}`;
+  };
+  return path.map(part).join("").replace(/^\./, "");
+}
+
+export function formatProblem({ file, line, key, message }: PlacedProblem): string {
+  const place = file && (line ? `${file}:${line}` : file);
+  return [place, key, message].filter(Boolean).join(": ");
+}
+
+const MOST_PROBLEMS_SHOWN = 50;
+
+export class ConfigFailure extends Failure {
+  readonly problems: PlacedProblem[];
+
+  constructor(problems: PlacedProblem[]) {
+    super(Exit.config, {
+      id: "config-invalid",
+      summary: `the config has ${count(problems.length, "error")}`,
+      evidence: problems.slice(0, MOST_PROBLEMS_SHOWN).map(formatProblem),
+      remedy: "Correct the config, and check it with `agent validate`.",
+    });
+    this.problems = problems;
+  }
+}
+
+/** A file that cannot be read as a config at all. */
+export function unreadable(file: string, message: string, line?: number): ConfigFailure {
+  return new ConfigFailure([{ file, line, key: "", message, severity: "error" }]);
+}

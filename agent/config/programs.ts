@@ -1,0 +1,24 @@
+/** A program that the agent knows how to fetch and install. */
+export interface KnownProgram {
+  /** Released with Kubernetes, under the same version. */
+  followsKubernetes?: boolean;
+  /** For an archive: the files to install, by name wherever they lie in it, `?` marking an optional one; empty for all. */
+  inArchive?: string[];
+  /** A node cannot run without it. */
+  required?: boolean;
+}
+
+export const KNOWN_PROGRAMS: Record<string, KnownProgram> = {
+  kubelet: { followsKubernetes: true, required: true },
+  "kube-proxy": { followsKubernetes: true },
+  kubectl: { followsKubernetes: true },
+  containerd: { inArchive: ["containerd", "containerd-shim-runc-v2", "ctr"], required: true },
+  runc: {},
+  "cni-plugins": { inArchive: [] },
+  crictl: { inArchive: ["crictl"] },
+  etcd: { inArchive: ["etcd", "etcdctl", "etcdutl?"] },
+};
+
+export function knownProgram(name: string): KnownProgram | undefined {
+  return Object.hasOwn(KNOWN_PROGRAMS, name) ? KNOWN_PROGRAMS[name] : undefined;
+}

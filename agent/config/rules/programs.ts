@@ -1,0 +1,70 @@
+import { type KeyPath, type Problem, refuse } from "../problems.ts";
+import type { Config } from "../schema/index.ts";
+import type { Flags } from "../schema/values.ts";
+import { isSupported, minorNumber, OLDEST_MINOR, removedIn, SUPPORTED_RANGE } from "../versions.ts";
+
+/** Flags that the agent's other work depends on, and what to set instead. */
+const OWNED_FLAGS: Record<string, Record<string, string>> = {
+  kubelet: {
+    config: "[kubelet.config]",
+    kubeconfig: "[join]",
+    "bootstrap-kubeconfig": "[join]",
+    "cert-dir": "[join]",
+    "hostname-override": "node.name",
+    "node-ip": "node.ip",
+    "node-labels": "node.labels",
+    "register-with-taints": "node.taints",
+    "cgroup-driver": "runtime.cgroup_driver",
+  },
+  "kube-proxy": {
+    config: "[kube_proxy.config]",
+    kubeconfig: "kube_proxy.kubeconfig",
+    "hostname-override": "node.name",
+    "proxy-mode": "kube_proxy.mode",
+  },
+};
+
+export function programRules(config: Config, version: string | undefined): Problem[] {
+  const { kubelet, kube_proxy: kubeProxy } = config;
+  const versionOf = (program: string): string | undefined => config.artifacts[program]?.version ?? version;
+  const problems = [
+    ...versionRules(config, version),
+    ...flagRules(["kubelet", "flags"], "kubelet", kubelet.flags, versionOf("kubelet")),
+    ...flagRules(["kube_proxy", "flags"], "kube-proxy", kubeProxy.flags, versionOf("kube-proxy")),
+  ];
+  if (!["", "external"].includes(String(kubelet.flags["cloud-provider"] ?? ""))) {
+    problems.push(
+      refuse(["kubelet", "flags", "cloud-provider"], 'expected "external": the in-tree cloud providers are gone'),
+    );
+  }
+  if (kubeProxy.token && kubeProxy.kubeconfig) {
+    problems.push(refuse(["kube_proxy", "kubeconfig"], "expected a token or a kubeconfig, but both are set"));
+  }
+  return problems;
+}
+
+function versionRules(config: Config, version: string | undefined): Problem[] {
+  const written = config.kubernetes.version;
+  if (written && !isSupported(written)) {
+    return [refuse(["kubernetes", "version"], `expected Kubernetes ${SUPPORTED_RANGE}, but found ${written}`)];
+  }
+  return ["kubelet", "kube-proxy"].flatMap((program) => {
+    const own = config.artifacts[program]?.version;
+    const path = ["artifacts", program, "version"];
+    if (!own) return [];
+    if (!isSupported(own)) return [refuse(path, `expected Kubernetes ${SUPPORTED_RANGE}, but found ${own}`)];
+    if (!written || !version || minorNumber(own) === minorNumber(version)) return [];
+    return [refuse(path, `version skew: expected the same minor version as kubernetes.version, ${version}`)];
+  });
+}
+
+export function flagRules(table: KeyPath, program: string, flags: Flags, version: string | undefined): Problem[] {
+  return Object.keys(flags).flatMap((flag) => {
+    const owned = OWNED_FLAGS[program] ?? {};
+    if (Object.hasOwn(owned, flag)) return [refuse([...table, flag], `the agent sets --${flag}; use ${owned[flag]}`)];
+    const minor = removedIn(program, flag, version);
+    if (minor === undefined) return [];
+    const when = minor === OLDEST_MINOR ? `in or before 1.${minor}` : `in 1.${minor}`;
+    return [refuse([...table, flag], `--${flag} was removed ${when}, and ${program} would not start with it`)];
+  });
+}

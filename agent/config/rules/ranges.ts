@@ -1,0 +1,45 @@
+import { overlaps } from "../../cidr.ts";
+import { type Problem, refuse, warn } from "../problems.ts";
+import type { Config } from "../schema/index.ts";
+
+export interface HostSubnet {
+  cidr: string;
+  interface: string;
+}
+
+export function rangeRules({ kubernetes, network }: Config, hostSubnets: HostSubnet[]): Problem[] {
+  return overlapProblems(
+    kubernetes.pod_cidr ?? [],
+    kubernetes.service_cidr ?? [],
+    hostSubnets,
+    network.provider === "bridge",
+  );
+}
+
+/** Some clouds overlap these on purpose, so only what would cut the host off its own network is refused. */
+export function overlapProblems(
+  pods: string[],
+  services: string[],
+  hostSubnets: HostSubnet[],
+  onBridge: boolean,
+): Problem[] {
+  const podKey = ["kubernetes", "pod_cidr"];
+  const serviceKey = ["kubernetes", "service_cidr"];
+  const clashes = (ranges: string[]): string[] =>
+    ranges.flatMap((range) =>
+      hostSubnets
+        .filter(({ cidr }) => overlaps(range, cidr))
+        .map((subnet) => `${range} overlaps this host's ${subnet.cidr} on ${subnet.interface}`),
+    );
+  return [
+    ...clashes(pods).map((clash) =>
+      onBridge ? refuse(podKey, `${clash}; a bridge with that range would cut the host off`) : warn(podKey, clash),
+    ),
+    ...clashes(services).map((clash) => warn(serviceKey, clash)),
+    ...services.flatMap((range) =>
+      pods
+        .filter((pod) => overlaps(range, pod))
+        .map((pod) => warn(serviceKey, `${range} overlaps the pod range ${pod}`)),
+    ),
+  ];
+}

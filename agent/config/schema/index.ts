@@ -1,0 +1,39 @@
+import { z } from "zod";
+import type { Table } from "../../data.ts";
+import { artifacts, download, proxy } from "./artifacts.ts";
+import { join } from "./join.ts";
+import { kubelet, kubeProxy, kubernetes, network } from "./kubernetes.ts";
+import { host, node, role } from "./node.ts";
+import { runtime } from "./runtime.ts";
+import { table } from "./values.ts";
+
+export const configSchema = table({
+  role,
+  join: join.prefault({}),
+  kubernetes: kubernetes.prefault({}),
+  node: node.prefault({}),
+  host: host.prefault({}),
+  network: network.prefault({}),
+  kubelet: kubelet.prefault({}),
+  kube_proxy: kubeProxy.prefault({}),
+  runtime: runtime.prefault({}),
+  artifacts: artifacts.default({}),
+  download: download.prefault({}),
+  proxy: proxy.prefault({}),
+});
+
+export type Config = z.output<typeof configSchema>;
+
+/** The config as users write it. */
+export function jsonSchema(): Table {
+  const schema = z.toJSONSchema(configSchema, {
+    io: "input",
+    override: ({ jsonSchema: field }) => {
+      if (!field.acceptsOneItem) return;
+      const { items, minItems } = field;
+      for (const key of ["acceptsOneItem", "type", "items", "minItems"]) delete field[key];
+      field.anyOf = [items as z.core.JSONSchema.JSONSchema, { type: "array", items, minItems }];
+    },
+  });
+  return { title: "Node Agent configuration", ...schema };
+}

@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { duration, list, lowerCase, pemOrPath, table, text } from "./values.ts";
+
+const ENDPOINT = 'an address such as "10.0.0.10:6443", "[fd00::10]:6443" or "api.example.com"';
+
+/** Always `https://host:port`. */
+export const endpoint = text(ENDPOINT, (value) => serverUrl(value) !== undefined).overwrite(
+  (value) => serverUrl(value) ?? value,
+);
+
+function serverUrl(value: string): string | undefined {
+  const parts = /^(https:\/\/)?([a-z0-9.-]+|\[[0-9a-f:.]+\])(?::(\d+))?\/?$/.exec(value.toLowerCase());
+  if (!parts) return undefined;
+  const [, scheme, host, port = scheme ? "443" : "6443"] = parts;
+  const server = `https://${host}:${port}`;
+  return Number(port) > 0 && URL.parse(server)?.hostname === host ? server : undefined;
+}
+
+export const bootstrapToken = lowerCase(
+  text("a bootstrap token: 6 letters or digits, a dot, and 16 more", /^[a-z0-9]{6}\.[a-z0-9]{16}$/),
+).meta({ secret: true });
+
+export const kubeconfigOrPath = z
+  .string({ error: "a kubeconfig, or the absolute path of one" })
+  .refine(
+    (value) => /^\/\P{Cc}*$/u.test(value) || value.includes("clusters"),
+    "a kubeconfig, or the absolute path of one",
+  )
+  .meta({ secret: true });
+
+const caHash = lowerCase(
+  text('"sha256:" and 64 hex digits', /^(sha256:)?[0-9a-f]{64}$/).overwrite(
+    (value) => `sha256:${value.replace("sha256:", "")}`,
+  ),
+);
+
+export const join = table({
+  endpoint: endpoint
+    .optional()
+    .describe("The API server or its load balancer. The port is 6443 unless given, or 443 after `https://`."),
+  token: bootstrapToken
+    .optional()
+    .describe("A bootstrap token. It is used only while the node has no valid certificate."),
+  ca_hash: list(caHash)
+    .optional()
+    .describe("The hash of the cluster CA's public key, as kubeadm prints it. Of several, one must match."),
+  ca: pemOrPath.optional().describe("The cluster's CA. With it, joining needs no anonymous access."),
+  client_cert: pemOrPath.optional().describe("A client certificate to bootstrap with, instead of a token."),
+  client_key: pemOrPath.meta({ secret: true }).optional().describe("That certificate's key."),
+  kubeconfig: kubeconfigOrPath
+    .optional()
+    .describe("A kubeconfig to bootstrap with, as text or a path, instead of all the above."),
+  timeout: duration.prefault("5m").describe("How long to wait for an API server that does not answer."),
+}).describe("How a node finds its cluster and proves that it may join.");

@@ -1,0 +1,72 @@
+import { kubeconfigOrPath } from "./join.ts";
+import {
+  cidrs,
+  DNS_NAME,
+  flags,
+  integer,
+  ips,
+  lowerCase,
+  oneOf,
+  passThrough,
+  table,
+  text,
+  version,
+  yesOrNo,
+} from "./values.ts";
+
+export const kubernetes = table({
+  version: version
+    .optional()
+    .describe("The Kubernetes version. Default: the one this node already runs, else the cluster's."),
+  pod_cidr: cidrs
+    .optional()
+    .describe("The whole cluster's pod range, or one of each family. A worker learns it from its cluster."),
+  service_cidr: cidrs
+    .optional()
+    .describe("The Service range, or one of each family. A worker learns it from its cluster."),
+  dns_address: ips
+    .optional()
+    .describe("The DNS server that pods use. Default: the cluster's, else the tenth Service address."),
+  dns_domain: lowerCase(text('a domain such as "cluster.local"', DNS_NAME))
+    .optional()
+    .describe("Default: the cluster's, else `cluster.local`."),
+  image_repository: text('a registry and path such as "registry.example.com/k8s"', /^[a-z0-9.:[\]-]+(\/[a-z0-9._-]+)*$/)
+    .optional()
+    .describe("Where Kubernetes' own images come from. Default: the cluster's, else `registry.k8s.io`."),
+}).describe("The cluster that this node is part of.");
+
+export const kubelet = table({
+  reserve: oneOf("auto", "none")
+    .default("auto")
+    .describe("`auto` reserves CPU and memory for the system by [machine size](worker.md#reserved-resources)."),
+  config: passThrough.default({}).describe("KubeletConfiguration fields, merged over ours."),
+  flags: flags.default({}).describe("Extra flags, such as `v = 2`."),
+}).describe("The kubelet.");
+
+export const kubeProxy = table({
+  run: oneOf("auto", "unit", "cluster", "none")
+    .default("auto")
+    .describe(
+      "`unit` runs kube-proxy on the host; `cluster` leaves it to a DaemonSet. `auto` is `unit` if the cluster publishes a kube-proxy mode.",
+    ),
+  mode: oneOf("iptables", "nftables", "ipvs").optional().describe("Default: the cluster's, else `iptables`."),
+  token: text("a bearer token", /^[\x21-\x7e]+$/)
+    .meta({ secret: true })
+    .optional()
+    .describe("A token for the unit, on a cluster whose nodes may not watch EndpointSlices."),
+  kubeconfig: kubeconfigOrPath.optional().describe("Or a whole kubeconfig for the unit, as text or a path."),
+  config: passThrough.default({}).describe("KubeProxyConfiguration fields, merged over ours."),
+  flags: flags.default({}).describe("Extra flags."),
+}).describe("kube-proxy.");
+
+export const network = table({
+  provider: oneOf("flannel", "bridge", "none")
+    .optional()
+    .describe("The pod network. A worker follows its cluster, and sets up none if the cluster publishes none."),
+  mtu: integer(576, 65535)
+    .optional()
+    .describe("The MTU of the `bridge` network. Default: that of the node's interface."),
+  masquerade: yesOrNo
+    .default(true)
+    .describe("With `bridge`: give traffic that leaves the cluster's pod range the node's address."),
+}).describe("The pod network.");

@@ -1,0 +1,33 @@
+import { z } from "zod";
+
+/** Looks through defaults, preprocessing and the like, from the outside in. */
+function layers(schema: z.ZodType): z.ZodType[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
+    return [schema, ...layers(schema.unwrap() as z.ZodType)];
+  }
+  if (schema instanceof z.ZodPipe) {
+    return [schema, ...layers((schema.in instanceof z.ZodTransform ? schema.out : schema.in) as z.ZodType)];
+  }
+  return [schema];
+}
+
+/** The keys of a table that has fixed ones. */
+export function keysOf(schema: z.ZodType | undefined): string[] | undefined {
+  const core = schema && layers(schema).at(-1);
+  return core instanceof z.ZodObject ? Object.keys(core.shape) : undefined;
+}
+
+export function childOf(schema: z.ZodType | undefined, key: PropertyKey): z.ZodType | undefined {
+  const core = schema && layers(schema).at(-1);
+  if (core instanceof z.ZodObject) return Object.hasOwn(core.shape, key) ? core.shape[String(key)] : undefined;
+  if (core instanceof z.ZodRecord) return core.valueType as z.ZodType;
+  return core instanceof z.ZodArray ? (core.element as z.ZodType) : undefined;
+}
+
+export function schemaAt(schema: z.ZodType, path: readonly PropertyKey[]): z.ZodType | undefined {
+  return path.reduce<z.ZodType | undefined>(childOf, schema);
+}
+
+export function isSecret(schema: z.ZodType | undefined): boolean {
+  return schema !== undefined && layers(schema).some((layer) => layer.meta()?.secret === true);
+}

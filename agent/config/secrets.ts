@@ -1,0 +1,20 @@
+import type { z } from "zod";
+import { isTable, type Table } from "../data.ts";
+import { configSchema } from "./schema/index.ts";
+import { childOf, isSecret } from "./schema/walk.ts";
+
+/** Every secret in a config, checked or not, so that output can be scrubbed of them. */
+export function secretsIn(data: Table): string[] {
+  return collect(data, configSchema, false);
+}
+
+function collect(value: unknown, schema: z.ZodType | undefined, insideSecret: boolean): string[] {
+  const secret = insideSecret || isSecret(schema);
+  if (Array.isArray(value)) return value.flatMap((item, index) => collect(item, childOf(schema, index), secret));
+  if (isTable(value))
+    return Object.entries(value).flatMap(([key, item]) => collect(item, childOf(schema, key), secret));
+  if (typeof value !== "string") return [];
+  if (secret) return value.startsWith("/") ? [] : [value.trim()];
+  const password = /^\s*\w+:\/\/[^/:]*:([^/]+)@/.exec(value)?.[1];
+  return password ? [password] : [];
+}

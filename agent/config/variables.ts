@@ -1,0 +1,49 @@
+import { isTable, mapValues, type Table } from "../data.ts";
+import { type KeyPath, type Problem, refuse } from "./problems.ts";
+import { closest } from "./suggest.ts";
+
+export type Variables = Record<string, string>;
+
+/** Stand-ins for checking a config away from its node, or before the node's facts are in. */
+export const EXAMPLE_VARIABLES = {
+  ip: "192.0.2.1",
+  ip_dashed: "192-0-2-1",
+  interface: "eth0",
+  hostname: "host",
+  arch: "amd64",
+  machine_id: "0123456789abcdef0123456789abcdef",
+};
+
+/** The keys whose text may hold variables. In all others, passwords among them, `{{` is only text. */
+const TEMPLATED = [
+  /^node\.(name|labels|taints)/,
+  /^(kubelet|kube_proxy)\.(config|flags)\./,
+  /^runtime\.containerd\./,
+  /^(artifacts|runtime\.images)\..*\.(urls|checksum_urls|programs)(\.\d+)?$/,
+];
+
+const VARIABLE = /\{\{\s*([a-z_][\w.]*)\s*\}\}/gi;
+
+/** Left in an artifact's settings until its version is settled. */
+export const VERSION_VARIABLE = "{{version}}";
+
+export function fillVariables(data: Table, variables: Variables): { data: Table; problems: Problem[] } {
+  const problems: Problem[] = [];
+
+  function fill(value: unknown, path: KeyPath): unknown {
+    if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
+    if (isTable(value)) return mapValues(value, (child, key) => fill(child, [...path, key]));
+    if (typeof value !== "string" || !TEMPLATED.some((pattern) => pattern.test(path.join(".")))) return value;
+
+    const known: Variables = path[0] === "artifacts" ? { ...variables, version: VERSION_VARIABLE } : variables;
+    return value.replace(VARIABLE, (written, name: string) => {
+      if (Object.hasOwn(known, name.toLowerCase())) return known[name.toLowerCase()] as string;
+      const guess = closest(name, Object.keys(known));
+      const help = guess ? `did you mean {{${guess}}}?` : `there are ${Object.keys(known).join(", ")}`;
+      problems.push(refuse(path, `unknown variable ${written}; ${help}`));
+      return "unknown";
+    });
+  }
+
+  return { data: fill(data, []) as Table, problems };
+}

@@ -1,0 +1,44 @@
+import { createHash } from "node:crypto";
+
+export type Table = Record<string, unknown>;
+
+export function isTable(value: unknown): value is Table {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
+}
+
+/** Tables merge key by key; anything else, lists included, is replaced by the later value. */
+export function merge(base: Table, ...layers: Table[]): Table {
+  const merged = new Map(Object.entries(base));
+  for (const [key, value] of layers.flatMap((layer) => Object.entries(layer))) {
+    const earlier = merged.get(key);
+    if (value !== undefined) merged.set(key, isTable(earlier) && isTable(value) ? merge(earlier, value) : value);
+  }
+  return Object.fromEntries(merged);
+}
+
+export function valueAt(data: unknown, path: readonly PropertyKey[]): unknown {
+  return path.reduce((value, key) => (value as Record<PropertyKey, unknown> | undefined)?.[key], data);
+}
+
+export function mapValues<A, B>(table: Record<string, A>, change: (value: A, key: string) => B): Record<string, B> {
+  return Object.fromEntries(Object.entries(table).map(([key, value]) => [key, change(value, key)]));
+}
+
+export function unique<T>(items: T[]): T[] {
+  return [...new Set(items)];
+}
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+/** A hash of plain data that does not depend on the order of keys. */
+export function fingerprint(data: unknown): string {
+  const sorted = (_key: string, value: unknown): unknown =>
+    isTable(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : typeof value === "bigint"
+        ? `${value}n`
+        : value;
+  return sha256(JSON.stringify([data], sorted));
+}

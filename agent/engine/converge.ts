@@ -1,0 +1,139 @@
+import { coalesce } from "../coalesce.ts";
+import { fingerprint } from "../data.ts";
+import type { ClusterFacts } from "../facts/cluster.ts";
+import type { Context, Kinds, Resource } from "../resources/resource.ts";
+import { buildGraph } from "./graph.ts";
+import { changedInputs, inputStamps, kindOf, orphans } from "./inputs.ts";
+import type { Entry, Ledger } from "./ledger.ts";
+import type { Progress } from "./progress.ts";
+import { Scheduler } from "./scheduler.ts";
+
+export interface Run extends Pick<Context, "downloadPolicy" | "signal"> {
+  kinds: Kinds;
+  ledger: Ledger;
+  progress: Progress;
+  facts: ClusterFacts;
+  /** Throws if the run must not go on with these facts. */
+  vetFacts(facts: ClusterFacts): Promise<void>;
+  storeFacts(facts: ClusterFacts): Promise<void>;
+  render(facts: ClusterFacts): Resource[];
+}
+
+/** Brings every resource about and removes what is no longer wanted. Gives the final graph, fit for storage. */
+export async function converge(run: Run): Promise<Resource[]> {
+  const { kinds, ledger, progress } = run;
+  const prepared = new Map<string, unknown>();
+  let facts = run.facts;
+  const storeFacts = coalesce(() => run.storeFacts(facts));
+  const first = run.render(facts);
+
+  // A node that works is not touched until all is at hand. Nor is one with leftovers, which must go first.
+  const careful = ledger.generations.length > 0 || orphans(buildGraph(first), ledger).length > 0;
+  const beforeActivating = careful ? (signal: AbortSignal) => removeOrphans("first", signal) : undefined;
+  const scheduler = new Scheduler({ prepare, activate, beforeActivating }, run.signal);
+  try {
+    await scheduler.run(first);
+    await removeOrphans("last", run.signal);
+  } finally {
+    await ledger.save().catch(() => undefined);
+  }
+  return [...scheduler.graph.resources.values()].map(
+    (resource) => kindOf(kinds, resource).forStorage?.(resource) ?? resource,
+  );
+
+  async function prepare(resource: Resource, signal: AbortSignal): Promise<void> {
+    const kind = kindOf(kinds, resource);
+    if (!kind.prepare) return;
+    const stage = async (): Promise<unknown> => kind.prepare?.(resource, contextFor(resource, signal));
+    prepared.set(resource.id, await progress.during(resource.id, signal, stage, "pending"));
+  }
+
+  function activate(resource: Resource, signal: AbortSignal, awaitTurn: () => Promise<void>): Promise<void> {
+    return progress.during(resource.id, signal, async () => {
+      const kind = kindOf(kinds, resource);
+      const stamps = inputStamps(resource, scheduler.graph, ledger, kinds);
+      const context = contextFor(resource, signal, stamps);
+      const change = await kind.observe?.(resource, context);
+      if (change?.action === "restart") await awaitTurn();
+
+      const memory = kind.claim ? await kind.claim(resource, context) : context.memory;
+      const entry = Object.assign(entryOf(resource), { needs: resource.needs, leaves: resource.leaves, memory });
+      if (change) {
+        signal.throwIfAborted();
+        progress.acting(resource.id, change);
+        entry.intent = change.action;
+        entry.revision++;
+        entry.changedAtMs = Date.now();
+        await ledger.save();
+        await kind.apply?.(resource, context, change);
+        entry.changedAtMs = Date.now();
+      }
+      entry.intent = undefined;
+      entry.startedWith = resource.restartOn && stamps;
+      // Losing this record would cost a needless restart; any other is made again by the next run.
+      if (change && resource.restartOn) await ledger.save();
+      await kind.settle?.(resource, context);
+    });
+  }
+
+  async function removeOrphans(stage: "first" | "last", signal: AbortSignal): Promise<void> {
+    for (const id of orphans(scheduler.graph, ledger)) {
+      const entry = ledger.entries.get(id) as Entry;
+      const kind = kindOf(kinds, entry);
+      if (kind.removeLast && stage === "first") continue;
+      if (kind.remove && entry.memory !== undefined) {
+        await progress.during(id, signal, async () => {
+          progress.acting(id, { action: "remove" });
+          entry.intent = "remove";
+          await ledger.save();
+          await kind.remove?.(entry.memory, contextFor({ id, ...entry }, signal));
+        });
+      }
+      ledger.entries.delete(id);
+      await ledger.save();
+    }
+  }
+
+  async function learn(news: ClusterFacts): Promise<void> {
+    if (fingerprint({ ...facts, ...news }) === fingerprint(facts)) return;
+    // Facts that are refused are not stored, or they would stop every later run at its start.
+    await run.vetFacts({ ...facts, ...news });
+    facts = { ...facts, ...news };
+    scheduler.replace(run.render(facts));
+    await storeFacts();
+  }
+
+  function entryOf({ id, kind, needs }: Resource): Entry {
+    const entry = ledger.entries.get(id) ?? { kind, revision: 0, needs };
+    ledger.entries.set(id, entry);
+    return entry;
+  }
+
+  function contextFor(resource: Resource, signal: AbortSignal, stamps?: Record<string, string>): Context {
+    const { id } = resource;
+    return {
+      signal,
+      get facts() {
+        return facts;
+      },
+      get memory() {
+        return ledger.entries.get(id)?.memory;
+      },
+      prepared: prepared.get(id),
+      changedInputs: stamps ? changedInputs(stamps, ledger.entries.get(id)?.startedWith) : [],
+      inputsChangedAtMs: Math.max(
+        0,
+        ...(resource.restartOn ?? []).map((input) => ledger.entries.get(input)?.changedAtMs ?? 0),
+      ),
+      downloadPolicy: run.downloadPolicy,
+      learn,
+      remember(memory) {
+        entryOf(resource).memory = memory;
+        return ledger.save();
+      },
+      progress: (bytes, total) => progress.transferred(id, bytes, total),
+      waiting: (reason) => progress.waiting(id, reason),
+      warn: (message) => progress.warn(message),
+    };
+  }
+}

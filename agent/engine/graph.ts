@@ -1,0 +1,42 @@
+import type { Resource } from "../resources/resource.ts";
+
+export interface Graph {
+  /** Each resource comes after all that it needs. */
+  resources: Map<string, Resource>;
+  dependents: Map<string, string[]>;
+}
+
+/** Throws on a repeated id, an unknown need or a cycle: each is a bug in a component. */
+export function buildGraph(list: Resource[]): Graph {
+  const byId = new Map<string, Resource>();
+  for (const resource of list) {
+    if (byId.has(resource.id)) throw new Error(`two resources are both ${resource.id}`);
+    byId.set(resource.id, resource);
+  }
+
+  const resources = new Map<string, Resource>();
+  const dependents = new Map<string, string[]>(list.map(({ id }) => [id, []]));
+  const trail = new Set<string>();
+  const visit = (id: string): void => {
+    if (resources.has(id)) return;
+    const resource = byId.get(id);
+    if (!resource) throw new Error(`${[...trail].at(-1)} needs ${id}, which is not in the graph`);
+    if (trail.has(id)) throw new Error(`resources need each other: ${[...trail, id].join(" → ")}`);
+    trail.add(id);
+    for (const need of new Set(resource.needs)) {
+      visit(need);
+      dependents.get(need)?.push(id);
+    }
+    trail.delete(id);
+    resources.set(id, resource);
+  };
+  for (const { id } of list) visit(id);
+  return { resources, dependents };
+}
+
+/** `ids`, and all that is reached from them by following `edges`. */
+export function reachable(ids: Iterable<string>, edges: (id: string) => string[] | undefined): Set<string> {
+  const found = new Set(ids);
+  for (const id of found) for (const next of edges(id) ?? []) found.add(next);
+  return found;
+}

@@ -1,0 +1,55 @@
+import { unique } from "../data.ts";
+import type { ClusterFacts } from "../facts/cluster.ts";
+import type { Change, Kinds, Resource } from "../resources/resource.ts";
+import { buildGraph } from "./graph.ts";
+import { changedInputs, inputStamps, kindOf, orphans } from "./inputs.ts";
+import type { Ledger } from "./ledger.ts";
+
+export interface PlannedChange extends Change {
+  id: string;
+  kind: string;
+  /** Some of it is known only after apply. */
+  provisional: boolean;
+}
+
+export interface PlanInputs {
+  kinds: Kinds;
+  ledger: Ledger;
+  facts: ClusterFacts;
+  signal: AbortSignal;
+}
+
+/** What `converge` would do, in an order in which it could do it. Changes nothing. */
+export async function plan(
+  resources: Resource[],
+  { kinds, ledger, facts, signal }: PlanInputs,
+): Promise<PlannedChange[]> {
+  const graph = buildGraph(resources);
+  const planned = new Map<string, Promise<PlannedChange | undefined>>();
+
+  async function observe(resource: Resource): Promise<PlannedChange | undefined> {
+    const { id, kind, restartOn = [], provisional = false } = resource;
+    const entry = ledger.entries.get(id);
+    const owed = changedInputs(inputStamps(resource, graph, ledger, kinds), entry?.startedWith);
+    const coming = (await Promise.all(restartOn.map((input) => planned.get(input)))).flatMap(
+      (change) => change?.id ?? [],
+    );
+    const view = {
+      signal,
+      facts,
+      memory: entry?.memory,
+      prepared: undefined,
+      changedInputs: unique([...owed, ...coming]),
+    };
+    const change = await kindOf(kinds, resource).observe?.(resource, view);
+    return change && !change.onlyChecks ? { id, kind, provisional, ...change } : undefined;
+  }
+
+  for (const resource of graph.resources.values()) planned.set(resource.id, observe(resource));
+  const removals = orphans(graph, ledger).flatMap((id): PlannedChange[] => {
+    const entry = ledger.entries.get(id);
+    const removable = entry?.memory !== undefined && kindOf(kinds, entry).remove;
+    return removable ? [{ id, kind: entry.kind, provisional: false, action: "remove" }] : [];
+  });
+  return [...removals, ...(await Promise.all(planned.values())).filter((change) => change !== undefined)];
+}

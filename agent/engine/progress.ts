@@ -1,0 +1,103 @@
+import { stopwatch } from "../clients/time.ts";
+import type { Change } from "../resources/resource.ts";
+
+export interface Step {
+  id: string;
+  state: "pending" | "running" | "done" | "failed" | "stopped";
+  /** What was done, if anything had to be. */
+  action?: Change["action"];
+  onlyChecks?: boolean;
+  reason?: string;
+  waiting?: string;
+  bytes?: number;
+  totalBytes?: number;
+  /** Since the run began. */
+  startMs: number;
+  /** Spent working or waiting for a condition; time spent behind other steps does not count. */
+  durationMs: number;
+}
+
+export type ProgressEvent =
+  { type: "step" | "waiting" | "bytes"; step: Step } | { type: "note" | "warning"; message: string };
+
+/** The live record of one run, for whoever shows or stores it. All text in it is already free of secrets. */
+export class Progress {
+  readonly steps = new Map<string, Step>();
+  readonly warnings = new Set<string>();
+  readonly startedAt = new Date();
+  readonly elapsedMs = stopwatch();
+  private readonly listeners: ((event: ProgressEvent) => void)[] = [];
+  private readonly scrub: (text: string) => string;
+
+  constructor(scrub: (text: string) => string) {
+    this.scrub = scrub;
+  }
+
+  listen(listener: (event: ProgressEvent) => void): void {
+    this.listeners.push(listener);
+  }
+
+  /** Times one phase of a step. A step with another phase to come ends as `pending`. */
+  async during<T>(
+    id: string,
+    signal: AbortSignal,
+    phase: () => Promise<T>,
+    after: "pending" | "done" = "done",
+  ): Promise<T> {
+    const step = this.steps.get(id) ?? { id, state: "pending", startMs: this.elapsedMs(), durationMs: 0 };
+    const elapsed = stopwatch();
+    this.steps.set(id, step);
+    step.state = "running";
+    this.emit({ type: "step", step });
+    try {
+      const result = await phase();
+      step.state = after;
+      return result;
+    } catch (error) {
+      step.state = signal.aborted ? "stopped" : "failed";
+      throw error;
+    } finally {
+      step.durationMs += elapsed();
+      if (step.state === after) step.waiting = undefined;
+      this.emit({ type: "step", step });
+    }
+  }
+
+  acting(id: string, { action, reason, onlyChecks }: Change): void {
+    Object.assign(this.steps.get(id) ?? {}, { action, onlyChecks, reason: reason && this.scrub(reason) });
+  }
+
+  waiting(id: string, reason: string): void {
+    const step = this.steps.get(id);
+    if (!step || step.waiting === this.scrub(reason)) return;
+    step.waiting = this.scrub(reason);
+    this.emit({ type: "waiting", step });
+  }
+
+  transferred(id: string, bytes: number, totalBytes: number | undefined): void {
+    const step = this.steps.get(id);
+    if (step) this.emit({ type: "bytes", step: Object.assign(step, { bytes, totalBytes, waiting: undefined }) });
+  }
+
+  /** Forgets what was only true of the attempt so far. What it changed stays on record. */
+  startOver(reason: string): void {
+    for (const [id, step] of this.steps) if (!step.action) this.steps.delete(id);
+    this.warnings.clear();
+    this.note(reason);
+  }
+
+  note(message: string): void {
+    this.emit({ type: "note", message: this.scrub(message) });
+  }
+
+  warn(text: string): void {
+    const message = this.scrub(text);
+    if (this.warnings.has(message)) return;
+    this.warnings.add(message);
+    this.emit({ type: "warning", message });
+  }
+
+  private emit(event: ProgressEvent): void {
+    for (const listener of this.listeners) listener(event);
+  }
+}

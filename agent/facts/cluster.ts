@@ -1,0 +1,39 @@
+import { readStored, writeStored } from "../clients/stored.ts";
+import { STATE_DIR } from "../paths.ts";
+
+/** What a node has learnt from its cluster. A missing field is not known yet. */
+export interface ClusterFacts {
+  api?: ApiServer;
+  version?: string;
+  settings?: ClusterSettings;
+  nodePodCidrs?: string[];
+}
+
+export interface ApiServer {
+  server: string;
+  serverName?: string;
+  ca: string;
+}
+
+/** What the cluster publishes for its nodes. Here a missing field is one that it does not publish. */
+export interface ClusterSettings {
+  dnsAddresses?: string[];
+  dnsDomain?: string;
+  podCidrs?: string[];
+  serviceCidrs?: string[];
+  imageRepository?: string;
+  networkProvider?: string;
+  kubeProxyMode?: string;
+}
+
+const FILE = `${STATE_DIR}/cluster.json`;
+const FORMAT = 1;
+
+export async function readClusterFacts(): Promise<ClusterFacts> {
+  return (await readStored<{ facts: ClusterFacts }>(FILE, FORMAT))?.facts ?? {};
+}
+
+export function storeClusterFacts(facts: ClusterFacts): Promise<void> {
+  const stored = { version: FORMAT, facts };
+  return writeStored(FILE, stored, 0o644);
+}

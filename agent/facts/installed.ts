@@ -1,0 +1,55 @@
+import { realpath } from "node:fs/promises";
+import { join } from "node:path";
+import { ifPresent, readText, statLink } from "../clients/files.ts";
+import { SYSTEM_PATH } from "../clients/process.ts";
+import { KUBELET_KUBECONFIG, STORE_DIR, UNIT_DIR } from "../paths.ts";
+
+/** What others have put on this host. */
+export interface Installed {
+  /** The image's own programs, by name. What the agent installed is not among them. */
+  programs: Record<string, string | undefined>;
+  /** kubeadm's packages bring a drop-in that replaces the kubelet's command line. */
+  kubeadmDropIn: boolean;
+  /** Files that show that some tool has made this host a node. */
+  nodeFiles: string[];
+}
+
+export const KUBEADM_DROP_IN = "kubelet.service.d/10-kubeadm.conf";
+const NODE_FILES = [
+  KUBELET_KUBECONFIG,
+  "/var/lib/kubelet/kubeconfig",
+  "/var/lib/kubelet/kubeadm-flags.env",
+  "/var/lib/rancher/k3s/agent",
+  "/var/lib/k0s/kubelet.conf",
+];
+
+export async function readInstalled(programNames: string[]): Promise<Installed> {
+  const dropIns = [UNIT_DIR, "/usr/lib/systemd/system", "/lib/systemd/system"].map((directory) =>
+    join(directory, KUBEADM_DROP_IN),
+  );
+  const [programs, kubeadmDropIns, nodeFiles] = await Promise.all([
+    Promise.all(programNames.map(async (name) => [name, await findImageProgram(name)] as const)),
+    existing(dropIns),
+    existing(NODE_FILES),
+  ]);
+  return { programs: Object.fromEntries(programs), kubeadmDropIn: kubeadmDropIns.length > 0, nodeFiles };
+}
+
+/** Whether the kernel itself takes this interface's IPv6 routes from router advertisements. */
+export async function acceptsRouterAds(name: string): Promise<boolean> {
+  return Number((await readText(`/proc/sys/net/ipv6/conf/${name}/accept_ra`)) ?? 0) > 0;
+}
+
+async function findImageProgram(name: string): Promise<string | undefined> {
+  const store = (await ifPresent(realpath(STORE_DIR))) ?? STORE_DIR;
+  for (const directory of [...SYSTEM_PATH.split(":"), "/opt/bin"]) {
+    const path = Bun.which(name, { PATH: directory });
+    if (path && !(await realpath(path)).startsWith(`${store}/`)) return path;
+  }
+  return undefined;
+}
+
+async function existing(paths: string[]): Promise<string[]> {
+  const found = await Promise.all(paths.map(statLink));
+  return paths.filter((_path, index) => found[index]);
+}

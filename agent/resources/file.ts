@@ -1,0 +1,75 @@
+import { readFile, stat } from "node:fs/promises";
+import { ifPresent, replaceAtomically, writeNew } from "../clients/files.ts";
+import { run } from "../clients/process.ts";
+import { Exit, Failure } from "../errors.ts";
+import { type Claims, claimPaths, restorePaths } from "./originals.ts";
+import { type Kind, type Placement, place, type Resource } from "./resource.ts";
+
+export interface FileResource extends Resource {
+  kind: "file";
+  path: string;
+  content: string;
+  mode: number;
+  /** Written if it is missing, and otherwise left to whoever edits it. */
+  unmanaged?: boolean;
+  /** A command that must accept the new content before it replaces the old. `{}` stands for its path. */
+  checkWith?: string[];
+}
+
+export interface FileOptions extends Placement {
+  /** Readable by root alone, and masked in diffs. */
+  secret?: boolean;
+  checkWith?: string[];
+}
+
+export function file(path: string, content: string, options: FileOptions = {}): FileResource {
+  return {
+    ...place("file", path, options),
+    path,
+    content,
+    mode: options.secret ? 0o600 : 0o644,
+    checkWith: options.checkWith,
+  };
+}
+
+const WORLD_READABLE = 0o004;
+
+export const fileKind: Kind<FileResource, Claims> = {
+  async observe({ path, content, mode, unmanaged }) {
+    const found = await ifPresent(stat(path));
+    const secret = !(mode & (found?.mode ?? mode) & WORLD_READABLE);
+    if (!found) return { action: "create", content: { before: "", after: content, secret } };
+    if (unmanaged) return undefined;
+    if (!found.isFile()) return { action: "update", reason: "it is not a regular file" };
+
+    const before = await readFile(path, "utf8");
+    if (before !== content) return { action: "update", content: { before, after: content, secret } };
+    const octal = (bits: number): string => (bits & 0o7777).toString(8).padStart(4, "0");
+    if (octal(found.mode) !== octal(mode))
+      return { action: "update", reason: `its mode is ${octal(found.mode)}, not ${octal(mode)}` };
+    if (found.uid !== process.geteuid?.()) return { action: "update", reason: `it is owned by user ${found.uid}` };
+    return undefined;
+  },
+
+  // An unmanaged file is given up for good: not even its removal from the config may touch it.
+  claim: async ({ path, unmanaged }, { memory }) => (unmanaged ? {} : claimPaths([path], memory)),
+
+  apply({ path, content, mode, checkWith }, { signal }) {
+    return replaceAtomically(path, async (staged) => {
+      await writeNew(staged, content, mode);
+      const [program, ...args] = checkWith?.map((word) => word.replace("{}", () => staged)) ?? [];
+      const outcome = program ? await run(program, args, { signal }) : undefined;
+      if (outcome && !outcome.ok) {
+        throw new Failure(Exit.config, {
+          id: "file-rejected",
+          summary: `${program} rejects the new ${path}`,
+          evidence: outcome.stderr.split("\n").slice(-3),
+          remedy: "That file was not changed. Correct the settings that go into it.",
+        });
+      }
+    });
+  },
+
+  remove: restorePaths,
+  essence: ({ content, unmanaged }) => (unmanaged ? undefined : content),
+};

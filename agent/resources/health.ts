@@ -1,0 +1,90 @@
+import { connectCri } from "../clients/cri.ts";
+import { createHttp, describeNetworkError, type HttpSettings } from "../clients/http.ts";
+import { NotYet, until, type Waiter } from "../clients/patience.ts";
+import { unitFailure, unitState } from "../clients/systemd.ts";
+import { Exit, errorMessage } from "../errors.ts";
+import { type Kind, place, type Resource } from "./resource.ts";
+import type { UnitResource } from "./unit.ts";
+
+export type Probe = { url: string } | { criSocket: string };
+
+/** The condition that a service answers. */
+export interface HealthResource extends Resource {
+  kind: "health";
+  unit: string;
+  probe: Probe;
+  timeoutMs: number;
+}
+
+export function healthy(service: UnitResource, probe: Probe, timeoutMs: number): HealthResource {
+  const id = `${service.name.replace(".service", "")} answers`;
+  return { ...place("health", id, { needs: [service] }), unit: service.name, probe, timeoutMs };
+}
+
+export const healthKind: Kind<HealthResource> = {
+  async settle({ unit, probe, timeoutMs }, context) {
+    const { signal } = context;
+    await whileAlive(unit, context, timeoutMs, async () => {
+      const trouble = await ("url" in probe ? probeUrl(probe.url, signal) : probeCri(probe.criSocket, signal));
+      if (trouble === undefined) return;
+      throw new NotYet(Exit.service, {
+        id: "service-silent",
+        summary: `${unit} does not answer: ${trouble}`,
+        remedy: `See \`journalctl -u ${unit}\`; if it hangs, \`systemctl restart ${unit}\`.`,
+      });
+    });
+  },
+};
+
+const LOOK_EVERY_MS = 500;
+
+/** Waits as `until` does, but stops with the unit's last words as soon as it is plain that it keeps dying. */
+export function whileAlive<T>(
+  unit: string,
+  waiter: Waiter,
+  timeoutMs: number,
+  attempt: (waitedMs: number) => Promise<T>,
+): Promise<T> {
+  let lookedAtMs = 0;
+  let restartsAtFirst: number | undefined;
+  return until(waiter, timeoutMs, async (waitedMs) => {
+    if (waitedMs - lookedAtMs >= LOOK_EVERY_MS) {
+      lookedAtMs = waitedMs;
+      const { activeState, subState, restarts } = await unitState(unit, waiter.signal);
+      restartsAtFirst ??= restarts;
+      // One death may be a lost race at start-up; a second is a fault.
+      const deaths = restarts - restartsAtFirst + (subState === "auto-restart" ? 1 : 0);
+      if (deaths >= 2) throw await unitFailure(unit, `${unit} keeps exiting`, waiter.signal);
+      if (activeState === "failed" || activeState === "inactive")
+        throw await unitFailure(unit, `${unit} has stopped`, waiter.signal);
+    }
+    return attempt(waitedMs);
+  });
+}
+
+/** Says what is wrong, if anything. */
+export async function probeUrl(
+  url: string,
+  signal: AbortSignal,
+  tls?: HttpSettings["tls"],
+): Promise<string | undefined> {
+  const http = createHttp({ stallMs: 3000, tls });
+  try {
+    const { status, body } = await http.request(url, { signal });
+    const text = await body.text();
+    return status === 200 ? undefined : `${url} gives ${status} ${/^\[-\].*$/m.exec(text)?.[0] ?? ""}`.trim();
+  } catch (error) {
+    return `${url}: ${describeNetworkError(error).text}`;
+  } finally {
+    await http.close();
+  }
+}
+
+async function probeCri(socket: string, signal: AbortSignal): Promise<string | undefined> {
+  try {
+    const runtime = (await connectCri(socket, signal).conditions()).find(({ type }) => type === "RuntimeReady");
+    return runtime?.met ? undefined : `its CRI is not ready: ${runtime?.message}`;
+  } catch (error) {
+    return `its CRI at ${socket}: ${errorMessage(error)}`;
+  }
+}

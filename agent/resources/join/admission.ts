@@ -1,0 +1,57 @@
+import { type Kube, refusedWith } from "../../clients/kube.ts";
+import { isSupported, SUPPORTED_RANGE, skewProblem } from "../../config/versions.ts";
+import { Exit, Failure } from "../../errors.ts";
+import { internalAddresses, type NodeObject, nodePath, whyNotReady } from "../node/object.ts";
+
+/** What a node checks about itself before it joins, since the cluster would let it in and then misbehave. */
+
+export interface Machine {
+  id: string;
+  addresses: string[];
+}
+
+/** `versions` are those that the config or the ledger fixes, by program. */
+export function checkSkew(versions: Record<string, string>, clusterVersion: string): void {
+  if (versions.kubelet === undefined && !isSupported(clusterVersion)) {
+    throw new Failure(Exit.config, {
+      id: "version-unsupported",
+      summary: `the cluster runs Kubernetes ${clusterVersion}, and this agent knows ${SUPPORTED_RANGE}`,
+      remedy: "Use a newer agent or, for a newer cluster, set kubernetes.version to one in that range.",
+    });
+  }
+  for (const [program, version] of Object.entries(versions)) {
+    const problem = skewProblem(version, clusterVersion);
+    if (!problem) continue;
+    throw new Failure(Exit.config, {
+      id: "version-skew",
+      summary: `version skew: ${program} ${problem}`,
+      remedy: `Set kubernetes.version to ${clusterVersion}, or to one up to three minor versions older. Control planes upgrade first.`,
+    });
+  }
+}
+
+/** Gives `false` if this credential may not look. */
+export async function checkNameIsFree(kube: Kube, name: string, machine: Machine): Promise<boolean> {
+  let node: NodeObject | undefined;
+  try {
+    node = await kube.get<NodeObject>(nodePath(name));
+  } catch (error) {
+    if (refusedWith(error, 403)) return false;
+    throw error;
+  }
+  if (!node || whyNotReady(node)) return true;
+
+  // Clones of an image often share a machine id, so the address must agree as well.
+  const addresses = internalAddresses(node);
+  const machineId = node.status.nodeInfo?.machineID;
+  if (machineId === machine.id && addresses.some((address) => machine.addresses.includes(address))) return true;
+  throw new Failure(Exit.cluster, {
+    id: "node-name-taken",
+    summary: `the cluster already has a Ready node called ${name}, on another machine`,
+    evidence: [
+      `that one  ${addresses.join(", ")}, machine id ${machineId}`,
+      `this one  ${machine.addresses.join(", ")}, machine id ${machine.id}`,
+    ],
+    remedy: `Set node.name to a name of its own. If that machine is gone for good: kubectl delete node ${name}`,
+  });
+}

@@ -1,0 +1,72 @@
+import { dirname, resolve } from "node:path";
+import { certificatesIn, expiryOf, matchesKey } from "../../clients/certificates.ts";
+import type { KubeAccess } from "../../clients/kube.ts";
+import { parseKubeconfig } from "../../config/kubeconfig.ts";
+import { readReferenced } from "../../config/referenced.ts";
+import type { Config } from "../../config/schema/index.ts";
+import { isPem } from "../../config/schema/values.ts";
+import { Exit, errorMessage, Failure } from "../../errors.ts";
+
+export type JoinSettings = Config["join"];
+
+/** The credential that `[join]` gives, if any, with its files read. `ca` is missing where only a hash is given. */
+export async function bootstrapAccess(
+  join: JoinSettings,
+  knownServer: string | undefined,
+): Promise<KubeAccess | undefined> {
+  const access = join.kubeconfig ? await fromKubeconfig(join.kubeconfig) : await fromKeys(join);
+  const server = join.endpoint ?? access.server ?? knownServer;
+  if (!server || !(access.token || access.cert)) return undefined;
+
+  const ca = join.ca ? await readReferenced(join.ca, "join.ca") : access.ca;
+  if (ca !== undefined && certificatesIn(ca).length === 0) throw unusable("the cluster's CA is not a PEM certificate");
+  if (access.cert) checkClientCertificate(access.cert, access.key ?? "");
+  return { ...access, server, ca };
+}
+
+async function fromKeys({ token, client_cert: cert, client_key: key }: JoinSettings): Promise<Partial<KubeAccess>> {
+  return {
+    token,
+    cert: cert && (await readReferenced(cert, "join.client_cert")),
+    key: key && (await readReferenced(key, "join.client_key")),
+  };
+}
+
+async function fromKubeconfig(textOrPath: string): Promise<Partial<KubeAccess>> {
+  const text = await readReferenced(textOrPath, "join.kubeconfig");
+  const base = textOrPath.startsWith("/") ? dirname(textOrPath) : "/";
+  const read = async (value: string | undefined): Promise<string | undefined> =>
+    value && (isPem(value) ? value : readReferenced(resolve(base, value), "join.kubeconfig"));
+
+  let parsed: ReturnType<typeof parseKubeconfig>;
+  try {
+    parsed = parseKubeconfig(text);
+  } catch (error) {
+    throw unusable(`join.kubeconfig: ${errorMessage(error)}`);
+  }
+  const { server, serverName, ca, token, tokenFile, cert, key } = parsed;
+  if (!token && !tokenFile && !cert) throw unusable("join.kubeconfig has neither a token nor a client certificate");
+  return {
+    server,
+    serverName,
+    ca: await read(ca),
+    token: token ?? (await read(tokenFile))?.trim(),
+    cert: await read(cert),
+    key: await read(key),
+  };
+}
+
+function checkClientCertificate(cert: string, key: string): void {
+  const [certificate] = certificatesIn(cert);
+  if (!certificate) throw unusable("the client certificate is not a PEM certificate");
+  if (!matchesKey(certificate, key)) throw unusable("the client key does not belong to the client certificate");
+  if (expiryOf(certificate) < new Date()) throw unusable(`the client certificate expired on ${certificate.validTo}`);
+}
+
+export function unusable(summary: string): Failure {
+  return new Failure(Exit.config, {
+    id: "join-credential-unusable",
+    summary,
+    remedy: "Correct the settings under [join].",
+  });
+}

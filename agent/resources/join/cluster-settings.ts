@@ -1,0 +1,71 @@
+import { parse } from "yaml";
+import { isCidr, isIp } from "../../cidr.ts";
+import { type Kube, refusedWith } from "../../clients/kube.ts";
+import { isTable, valueAt } from "../../data.ts";
+import { Exit, Failure } from "../../errors.ts";
+import type { ClusterSettings } from "../../facts/cluster.ts";
+
+const CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps";
+
+export async function readVersion(kube: Kube): Promise<string> {
+  const { gitVersion = "" } = await kube.send<{ gitVersion?: string }>("GET", "/version");
+  // A vendor's suffix names no upstream release.
+  const version = /^v?(\d+\.\d+\.\d+)/.exec(gitVersion)?.[1];
+  if (version) return version;
+  throw new Failure(Exit.cluster, {
+    id: "not-an-api-server",
+    summary: `${kube.server} does not give a Kubernetes version`,
+    remedy: "Check join.endpoint, and its port.",
+  });
+}
+
+/** Gives `undefined` if this credential may not read the settings, which a node's own may still. */
+export async function readSettings(kube: Kube): Promise<ClusterSettings | undefined> {
+  const [kubeletMap, kubeadmMap, ownMap] = await Promise.all(
+    ["kubelet-config", "kubeadm-config", "node-agent"].map((name) => readable(kube, `${CONFIG_MAPS}/${name}`)),
+  );
+  if (!kubeletMap) return undefined;
+  const kubelet = parseEmbedded(valueAt(kubeletMap, ["data", "kubelet"]));
+  const kubeadm = parseEmbedded(valueAt(kubeadmMap, ["data", "ClusterConfiguration"]));
+  return {
+    dnsAddresses: listOf(valueAt(kubelet, ["clusterDNS"]), isIp),
+    dnsDomain: word(valueAt(kubelet, ["clusterDomain"])),
+    podCidrs: listOf(valueAt(kubeadm, ["networking", "podSubnet"]), isCidr),
+    serviceCidrs: listOf(valueAt(kubeadm, ["networking", "serviceSubnet"]), isCidr),
+    imageRepository: word(valueAt(kubeadm, ["imageRepository"])),
+    networkProvider: word(valueAt(ownMap, ["data", "network-provider"])),
+    kubeProxyMode: word(valueAt(ownMap, ["data", "kube-proxy-mode"])),
+  };
+}
+
+/** For a cluster that kubeadm did not make: any node may read Services. */
+export async function guessSettings(kube: Kube): Promise<ClusterSettings> {
+  const dns = await readable(kube, "/api/v1/namespaces/kube-system/services/kube-dns");
+  return { dnsAddresses: listOf(valueAt(dns, ["spec", "clusterIP"]), isIp) };
+}
+
+function readable(kube: Kube, path: string): Promise<unknown> {
+  return kube.get(path).catch((error) => (refusedWith(error, 403) ? undefined : Promise.reject(error)));
+}
+
+function parseEmbedded(yaml: unknown): unknown {
+  try {
+    const parsed: unknown = parse(String(yaml ?? ""), { logLevel: "error" });
+    return isTable(parsed) ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** These values end up in files that root reads, so only well-formed ones are taken. */
+function listOf(value: unknown, accepts: (item: string) => boolean): string[] | undefined {
+  const items = String(value ?? "")
+    .split(",")
+    .map((item) => item.trim())
+    .filter(accepts);
+  return items.length > 0 ? items : undefined;
+}
+
+function word(value: unknown): string | undefined {
+  return typeof value === "string" && /^[\w.:/[\]-]+$/.test(value) ? value : undefined;
+}

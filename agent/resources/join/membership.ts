@@ -1,0 +1,174 @@
+import { certificatesIn, isIssuedBy, publicKeyHash } from "../../clients/certificates.ts";
+import { readText } from "../../clients/files.ts";
+import { connectKube, type Kube, type KubeAccess, refusedWith } from "../../clients/kube.ts";
+import { NotYet, until } from "../../clients/patience.ts";
+import { Exit, Failure } from "../../errors.ts";
+import type { ApiServer, ClusterFacts } from "../../facts/cluster.ts";
+import { CLUSTER_CA, KUBELET_CERTIFICATE } from "../../paths.ts";
+import { type Context, type Kind, place, type Resource } from "../resource.ts";
+import { checkNameIsFree, checkSkew, type Machine } from "./admission.ts";
+import { bootstrapAccess, type JoinSettings, unusable } from "./bootstrap-access.ts";
+import { guessSettings, readSettings, readVersion } from "./cluster-settings.ts";
+import { discoverCa, pinned, tokenRejected } from "./discovery.ts";
+import {
+  type Credential,
+  installNodeCertificate,
+  type NodeCertificate,
+  readNodeCertificate,
+  requestNodeCertificate,
+  whyUnusable,
+} from "./node-certificate.ts";
+
+/** The node holds a certificate that its cluster accepts, and knows that cluster's facts. */
+export interface MembershipResource extends Resource {
+  kind: "membership";
+  name: string;
+  machine: Machine;
+  join: JoinSettings;
+  /** The versions that are fixed already, by program. */
+  versions: Record<string, string>;
+}
+
+export function membership(fields: Omit<MembershipResource, keyof Resource>): MembershipResource {
+  return { ...place("membership", "cluster membership", { leaves: { paths: ["/var/lib/kubelet/pki"] } }), ...fields };
+}
+
+/** A new certificate, if one was needed, and why. */
+type Renewal = { credential: Credential; reason: string } | null;
+type JoinContext = Context<unknown, Renewal>;
+
+const REFRESH_TIMEOUT_MS = 2000;
+
+export const membershipKind: Kind<MembershipResource, unknown, Renewal> = {
+  async prepare(resource, context) {
+    const certificate = await readNodeCertificate();
+    const api = await knownApi(resource.join, context.facts);
+    if (certificate && api && isIssuedBy(certificate.parsed, api.ca)) checkSameCluster(resource.join, api.ca);
+
+    let reason = whyUnusable(certificate, resource.name, api?.ca);
+    if (certificate && api && !reason) reason = await refresh(resource, api, certificate, context);
+    return reason ? { credential: await bootstrap(resource, reason, context), reason } : null;
+  },
+
+  async observe({ name, join }, { prepared, facts }) {
+    const reason =
+      prepared === undefined
+        ? whyUnusable(await readNodeCertificate(), name, (await knownApi(join, facts))?.ca)
+        : prepared?.reason;
+    return reason ? { action: "create", reason } : undefined;
+  },
+
+  async apply(_resource, { prepared }) {
+    if (prepared) await installNodeCertificate(prepared.credential);
+  },
+
+  forStorage: ({ join: { token: _token, client_key: _key, kubeconfig: _kubeconfig, ...join }, ...resource }) => ({
+    ...resource,
+    join,
+  }),
+};
+
+/** The stored API server or, on a node that is being adopted, the one that its files and the config name. */
+async function knownApi(join: JoinSettings, { api }: ClusterFacts): Promise<ApiServer | undefined> {
+  const server = join.endpoint ?? api?.server;
+  const ca = api?.ca ?? (await readText(CLUSTER_CA));
+  return server && ca ? { ...api, server, ca } : undefined;
+}
+
+function checkSameCluster({ ca_hash: pins = [], ca = "" }: JoinSettings, joinedCa: string): void {
+  const wanted = [...pins, ...certificatesIn(ca).map(publicKeyHash)];
+  const joined = certificatesIn(joinedCa).map(publicKeyHash);
+  if (wanted.length === 0 || joined.some((hash) => wanted.includes(hash))) return;
+  throw new Failure(Exit.config, {
+    id: "joined-another-cluster",
+    summary: "this node has joined a cluster with another CA than the one under [join]",
+    evidence: [`it joined        ${joined.join(", ")}`, `the config says  ${wanted.join(", ")}`],
+    remedy: `Nothing was changed. Correct the config or, to move the node to that cluster, delete ${KUBELET_CERTIFICATE} and run again.`,
+  });
+}
+
+/** Updates the stored facts if the API answers. Gives a reason to bootstrap again, if there is one. */
+async function refresh(
+  resource: MembershipResource,
+  api: ApiServer,
+  { cert, key }: NodeCertificate,
+  context: JoinContext,
+): Promise<string | undefined> {
+  const { version: storedVersion, settings: storedSettings, api: storedApi } = context.facts;
+  await using kube = connectKube({ ...api, cert, key }, context.signal, REFRESH_TIMEOUT_MS);
+  const read = async (): Promise<void> => {
+    const [version, settings] = await Promise.all([readVersion(kube), readSettings(kube)]);
+    checkSkew(resource.versions, version);
+    await context.learn({ api, version, settings: settings ?? { ...storedSettings, ...(await guessSettings(kube)) } });
+  };
+  try {
+    // A new endpoint must prove itself before the kubelet is pointed at it.
+    const canDoWithout = storedVersion && storedSettings && storedApi?.server === api.server;
+    await (canDoWithout ? read() : until(context, resource.join.timeout, read));
+    return undefined;
+  } catch (error) {
+    if (refusedWith(error, 401)) return "the cluster no longer accepts the node's certificate";
+    if (
+      !(error instanceof NotYet) ||
+      error.patienceMs === 0 ||
+      !storedVersion ||
+      !storedSettings ||
+      storedApi?.server !== api.server
+    )
+      throw error;
+    checkSkew(resource.versions, storedVersion);
+    context.warn(`${error.message}; going on with what it said last`);
+    return undefined;
+  }
+}
+
+async function bootstrap(resource: MembershipResource, reason: string, context: JoinContext): Promise<Credential> {
+  const { name, machine, join } = resource;
+  const patiently = <T>(attempt: () => Promise<T>): Promise<T> => until(context, join.timeout, attempt);
+  const given = await bootstrapAccess(join, context.facts.api?.server);
+  if (!given) {
+    const remedy = "Put a fresh token, or another way to join, under [join], and run again.";
+    throw new Failure(Exit.cluster, {
+      id: "join-credential-missing",
+      summary: `${reason}, and the config has nothing to join with`,
+      remedy,
+    });
+  }
+
+  const api = {
+    server: given.server,
+    serverName: given.serverName,
+    ca: await patiently(() => trustedCa(given, join, context)),
+  };
+  await using kube = connectKube({ ...given, ...api }, context.signal);
+  const [version, settings, nameChecked] = await patiently(() =>
+    Promise.all([readVersion(kube), readSettings(kube), checkNameIsFree(kube, name, machine)]).catch((error) =>
+      Promise.reject(refusedWith(error, 401) && given.token ? tokenRejected(given.token) : error),
+    ),
+  );
+  checkSkew(resource.versions, version);
+  await context.learn({ api, version, ...(settings && { settings }) });
+
+  const credential = await requestNodeCertificate(kube, name, context, join.timeout);
+  // What the bootstrap credential was not allowed to see, the node's own may be.
+  await using asNode: Kube = connectKube({ ...api, ...credential }, context.signal);
+  if (!nameChecked) await patiently(() => checkNameIsFree(asNode, name, machine));
+  if (!settings)
+    await context.learn({
+      settings: await patiently(async () => (await readSettings(asNode)) ?? guessSettings(asNode)),
+    });
+  return credential;
+}
+
+async function trustedCa(
+  access: KubeAccess,
+  { ca_hash: pins = [] }: JoinSettings,
+  context: JoinContext,
+): Promise<string> {
+  const { ca, token, server } = access;
+  if (ca && pins.length > 0) pinned(ca, pins, server);
+  if (ca) return ca;
+  if (token && pins.length > 0) return discoverCa({ ...access, token }, pins, context.signal);
+  if (context.facts.api) return context.facts.api.ca;
+  throw unusable("there is no CA to verify the cluster with; set join.ca or join.ca_hash");
+}

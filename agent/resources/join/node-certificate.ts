@@ -1,0 +1,133 @@
+import type { X509Certificate } from "node:crypto";
+import { dirname, join } from "node:path";
+import {
+  certificatesIn,
+  commonName,
+  expiryOf,
+  isIssuedBy,
+  matchesKey,
+  privateKeyIn,
+} from "../../clients/certificates.ts";
+import { linkAtomically, readText, writeAtomically } from "../../clients/files.ts";
+import { connectKube, type Kube, refusedWith } from "../../clients/kube.ts";
+import { NotYet, until, type Waiter } from "../../clients/patience.ts";
+import { Exit, Failure } from "../../errors.ts";
+import type { ApiServer } from "../../facts/cluster.ts";
+import { KUBELET_CERTIFICATE } from "../../paths.ts";
+import type { View } from "../resource.ts";
+
+export interface Credential {
+  cert: string;
+  key: string;
+}
+
+export interface NodeCertificate extends Credential {
+  parsed: X509Certificate;
+}
+
+/** The kubelet's current certificate, which it rotates by itself. */
+export async function readNodeCertificate(): Promise<NodeCertificate | undefined> {
+  const pem = (await readText(KUBELET_CERTIFICATE)) ?? "";
+  const chain = certificatesIn(pem);
+  const key = privateKeyIn(pem);
+  return chain[0] && key && matchesKey(chain[0], key) ? { parsed: chain[0], cert: chain.join(""), key } : undefined;
+}
+
+export function whyUnusable(
+  certificate: NodeCertificate | undefined,
+  name: string,
+  ca: string | undefined,
+): string | undefined {
+  if (!certificate) return "the node has no certificate";
+  const { parsed } = certificate;
+  if (!ca || !isIssuedBy(parsed, ca)) return "the node's certificate is not from this cluster's CA";
+  if (commonName(parsed) !== `system:node:${name}`) return `the node's certificate is for ${commonName(parsed)}`;
+  return expiryOf(parsed) < new Date() ? `the node's certificate expired on ${parsed.validTo}` : undefined;
+}
+
+/** Stores it as the kubelet's own rotation would: a dated file, and a link to the current one. */
+export async function installNodeCertificate({ cert, key }: Credential): Promise<void> {
+  const stamp = new Date().toISOString().slice(0, 19).replace(/[T:]/g, "-");
+  const path = join(dirname(KUBELET_CERTIFICATE), `kubelet-client-${stamp}.pem`);
+  await writeAtomically(path, `${cert.trim()}\n${key.trim()}\n`, 0o600);
+  await linkAtomically(KUBELET_CERTIFICATE, path);
+}
+
+/** A client with the node's own identity, for resources that need the membership. */
+export async function connectAsNode(
+  { facts, signal }: Pick<View, "facts" | "signal">,
+  timeoutMs?: number,
+): Promise<Kube> {
+  const certificate = await readNodeCertificate();
+  if (!certificate || !facts.api) {
+    throw new NotYet(
+      Exit.cluster,
+      { id: "not-joined", summary: "the node has no certificate", remedy: "Run `agent up` again." },
+      0,
+    );
+  }
+  return connectKube(
+    { ...(facts.api satisfies ApiServer), cert: certificate.cert, key: certificate.key },
+    signal,
+    timeoutMs,
+  );
+}
+
+interface SigningRequest {
+  metadata: { name: string };
+  status?: { certificate?: string; conditions?: { type: string; message?: string }[] };
+}
+
+const REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
+
+/** The agent asks, not the kubelet, so that the bootstrap credential is never written to the disk. */
+export async function requestNodeCertificate(
+  kube: Kube,
+  name: string,
+  waiter: Waiter,
+  timeoutMs: number,
+): Promise<Credential> {
+  const { createRequest } = await import("../../clients/x509.ts");
+  const { request, key } = await createRequest(`system:node:${name}`, "system:nodes");
+  const spec = {
+    request: Buffer.from(request).toString("base64"),
+    signerName: "kubernetes.io/kube-apiserver-client-kubelet",
+    usages: ["digital signature", "client auth"],
+  };
+  const submit = (): Promise<SigningRequest> =>
+    kube.send<SigningRequest>("POST", REQUESTS, { metadata: { generateName: "node-csr-" }, spec }).catch((error) => {
+      if (!refusedWith(error, 403)) throw error;
+      const remedy = "Have an admin bind the ClusterRole system:node-bootstrapper to this credential's group.";
+      const cause = {
+        id: "api-forbidden",
+        summary: "this credential may not ask for a node certificate",
+        evidence: error.evidence,
+        remedy,
+      };
+      throw new NotYet(Exit.cluster, cause, error.patienceMs);
+    });
+  const { metadata } = await until(waiter, timeoutMs, submit);
+  const cert = await until(waiter, timeoutMs, async () =>
+    issued(await kube.send<SigningRequest>("GET", `${REQUESTS}/${metadata.name}`)),
+  );
+  return { cert, key };
+}
+
+function issued({ metadata: { name }, status = {} }: SigningRequest): string {
+  if (status.certificate) return Buffer.from(status.certificate, "base64").toString();
+  const refusal = status.conditions?.find(({ type }) => type === "Denied" || type === "Failed");
+  if (refusal) {
+    throw new Failure(Exit.cluster, {
+      id: "certificate-denied",
+      summary: `the request for the node's certificate, ${name}, ended as ${refusal.type}`,
+      evidence: refusal.message ? [refusal.message] : [],
+      remedy: `See \`kubectl describe csr ${name}\`.`,
+    });
+  }
+  const approved = status.conditions?.some(({ type }) => type === "Approved");
+  throw new NotYet(Exit.cluster, {
+    id: approved ? "certificate-unsigned" : "certificate-unapproved",
+    summary: `the request for the node's certificate, ${name}, is not ${approved ? "signed" : "approved"}`,
+    remedy: `Check that the controller manager runs${approved ? " with the CA's key" : `, or have an admin run: kubectl certificate approve ${name}`}.`,
+  });
+}

@@ -1,0 +1,26 @@
+import type { Taint } from "../../config/schema/node.ts";
+
+/** As much of the API's Node as the agent reads. */
+export interface NodeObject {
+  metadata: { name: string; labels?: Record<string, string> };
+  spec: { podCIDRs?: string[]; taints?: Taint[] };
+  status: {
+    conditions?: { type: string; status: string; message?: string }[];
+    addresses?: { type: string; address: string }[];
+    allocatable?: { pods?: string };
+    nodeInfo?: { machineID?: string; systemUUID?: string };
+  };
+}
+
+export function nodePath(name: string): string {
+  return `/api/v1/nodes/${name}`;
+}
+
+export function whyNotReady(node: NodeObject): string | undefined {
+  const ready = node.status.conditions?.find(({ type }) => type === "Ready");
+  return ready?.status === "True" ? undefined : (ready?.message ?? "the kubelet has not reported yet");
+}
+
+export function internalAddresses(node: NodeObject): string[] {
+  return (node.status.addresses ?? []).filter(({ type }) => type === "InternalIP").map(({ address }) => address);
+}

@@ -1,0 +1,148 @@
+import { randomUUID } from "node:crypto";
+import { type Cri, connectCri } from "../../clients/cri.ts";
+import { removeFile, statLink, writeAtomically } from "../../clients/files.ts";
+import { NotYet } from "../../clients/patience.ts";
+import { journal, unitState } from "../../clients/systemd.ts";
+import { Exit, errorMessage } from "../../errors.ts";
+import { whileAlive } from "../health.ts";
+import { connectAsNode } from "../join/node-certificate.ts";
+import { type Context, type Kind, type Placement, place, type Resource, type View } from "../resource.ts";
+import { type NodeObject, nodePath } from "./object.ts";
+
+/** A pod with its own network has started here since the last change. Ready alone only says that a CNI config parsed. */
+export interface ProofResource extends Resource {
+  kind: "proof";
+  name: string;
+  image: string;
+  manifestPath: string;
+  criSocket: string;
+  /** The services whose restart, a reboot included, calls for a new proof. */
+  units: string[];
+  timeoutMs: number;
+}
+
+export function proof(fields: Omit<ProofResource, keyof Resource>, placement: Placement): ProofResource {
+  return { ...place("proof", "a pod starts", placement), ...fields };
+}
+
+interface Proved {
+  manifestPath: string;
+  /** The starts of the services under which it was shown. */
+  invocations?: string;
+}
+
+const POD_NAME = "node-agent-proof";
+/** The kubelet retries a failed sandbox, and an add-on may need a while after it has written its config. */
+const FAILURE_PATIENCE_MS = 60_000;
+
+export const proofKind: Kind<ProofResource, Proved> = {
+  async observe(resource, view) {
+    if (await statLink(resource.manifestPath)) return { action: "run", reason: "an earlier run left its pod behind" };
+    const stands = view.changedInputs.length === 0 && view.memory?.invocations === (await invocations(resource, view));
+    return stands ? undefined : { action: "run", onlyChecks: true };
+  },
+
+  claim: async ({ manifestPath }, { memory }) => ({ ...memory, manifestPath }),
+
+  async apply(resource, context) {
+    const { manifestPath } = resource;
+    const sinceMs = Date.now();
+    await context.remember({ manifestPath });
+    const shownUnder = await invocations(resource, context);
+    try {
+      if (await isFull(resource.name, context)) {
+        context.warn("could not tell whether a pod starts: the node already runs as many as it may");
+        return;
+      }
+      await awaitPod(resource, context, sinceMs);
+      await context.remember({ manifestPath, invocations: shownUnder });
+    } finally {
+      await removeFile(manifestPath);
+    }
+  },
+
+  remove: ({ manifestPath }) => removeFile(manifestPath),
+};
+
+async function invocations({ units }: ProofResource, { signal }: View): Promise<string> {
+  const states = await Promise.all(units.map((unit) => unitState(unit, signal)));
+  return states.map(({ invocation }) => invocation).join(" ");
+}
+
+/** A static pod is critical to the kubelet, which would evict someone's pod to make room for it. */
+async function isFull(name: string, context: Context<Proved>): Promise<boolean> {
+  await using kube = await connectAsNode(context);
+  const selector = encodeURIComponent(`spec.nodeName=${name},status.phase!=Succeeded,status.phase!=Failed`);
+  const [node, pods] = await Promise.all([
+    kube.get<NodeObject>(nodePath(name)),
+    kube.get<{ items: { metadata: { name: string } }[] }>(`/api/v1/pods?fieldSelector=${selector}`),
+  ]);
+  const others = pods?.items.filter(({ metadata }) => metadata.name !== `${POD_NAME}-${name}`) ?? [];
+  return others.length >= Number(node?.status.allocatable?.pods);
+}
+
+async function awaitPod(resource: ProofResource, context: Context<Proved>, sinceMs: number): Promise<void> {
+  const cri = connectCri(resource.criSocket, context.signal);
+  const changedAtMs = Math.min(sinceMs, context.inputsChangedAtMs);
+  let asked = false;
+  await whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
+    const seen = await hasPodSince(cri, changedAtMs).catch((error) => errorMessage(error));
+    if (seen === true) return;
+    if (!asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
+    asked = true;
+
+    const trouble = seen || (waitedMs > 2000 ? await kubeletComplaint(context.signal) : undefined);
+    const cause = {
+      id: trouble ? "pod-failed" : "pod-pending",
+      summary: trouble ? `a pod cannot start on this node: ${trouble}` : "the test pod has not started",
+      remedy: "See `journalctl -u kubelet -u containerd`.",
+    };
+    throw new NotYet(Exit.service, cause, trouble ? FAILURE_PATIENCE_MS : undefined);
+  });
+}
+
+async function hasPodSince(cri: Cri, sinceMs: number): Promise<boolean> {
+  const [sandboxes, containers] = await Promise.all([cri.sandboxes(), cri.containers()]);
+  const running = new Set(containers.filter((container) => container.running).map(({ sandboxId }) => sandboxId));
+  for (const { id, ready, createdAtMs } of sandboxes) {
+    if (ready && createdAtMs >= sinceMs && running.has(id) && (await cri.sandboxAddress(id))) return true;
+  }
+  return false;
+}
+
+async function kubeletComplaint(signal: AbortSignal): Promise<string | undefined> {
+  const line = (await journal("kubelet.service", 200, signal)).findLast(
+    (text) => /^E.*Error syncing pod/.test(text) && text.includes(POD_NAME),
+  );
+  const error = line && /err="(.*)" pod=/.exec(line)?.[1];
+  // Each attempt has a new sandbox id, which would make the same fault look new.
+  return error
+    ?.replace(/\\+"/g, '"')
+    .replace(/^.*desc = /, "")
+    .replace(/ "[0-9a-f]{64}"/g, "")
+    .replace(/"$/, "")
+    .slice(0, 500);
+}
+
+/** JSON is YAML. It meets the restricted Pod Security level, so that any cluster accepts its mirror pod. */
+function manifest(image: string): string {
+  const securityContext = {
+    runAsNonRoot: true,
+    runAsUser: 65535,
+    allowPrivilegeEscalation: false,
+    capabilities: { drop: ["ALL"] },
+    seccompProfile: { type: "RuntimeDefault" },
+  };
+  return JSON.stringify({
+    apiVersion: "v1",
+    kind: "Pod",
+    // The kubelet names a static pod by a hash of its manifest; without this it would reuse the last proof's.
+    metadata: { name: POD_NAME, namespace: "kube-system", annotations: { "node-agent/run": randomUUID() } },
+    spec: {
+      terminationGracePeriodSeconds: 0,
+      dnsPolicy: "Default",
+      tolerations: [{ operator: "Exists" }],
+      containers: [{ name: "pause", image, imagePullPolicy: "IfNotPresent", securityContext }],
+    },
+  });
+}

@@ -1,0 +1,50 @@
+import { connectKube } from "../../clients/kube.ts";
+import { NotYet, until } from "../../clients/patience.ts";
+import { Exit, Failure } from "../../errors.ts";
+import { connectAsNode } from "../join/node-certificate.ts";
+import { type Kind, type Placement, place, type Resource } from "../resource.ts";
+
+/** The condition that kube-proxy's credential may watch EndpointSlices. Without that it runs, and proxies nothing. */
+export interface ProxyAccessResource extends Resource {
+  kind: "proxy-access";
+  /** Without one, the node's own credential is meant. */
+  token?: string;
+  timeoutMs: number;
+}
+
+export function proxyAccess(
+  fields: Omit<ProxyAccessResource, keyof Resource>,
+  placement: Placement,
+): ProxyAccessResource {
+  return { ...place("proxy-access", "kube-proxy is allowed", placement), ...fields };
+}
+
+const BINDING = "kubectl create clusterrolebinding node-agent:node-proxier --clusterrole=system:node-proxier";
+
+export const proxyAccessKind: Kind<ProxyAccessResource, { allowed: true }> = {
+  async settle({ token, timeoutMs }, context) {
+    const { api } = context.facts;
+    await using kube = token && api ? connectKube({ ...api, token }, context.signal) : await connectAsNode(context);
+    const spec = { resourceAttributes: { group: "discovery.k8s.io", resource: "endpointslices", verb: "watch" } };
+    const ask = async (): Promise<boolean> => {
+      const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+      return (await kube.send<{ status: { allowed: boolean } }>("POST", path, { spec })).status.allowed;
+    };
+    const allowed = await until(context, timeoutMs, () =>
+      ask().catch((error) => {
+        // An API that is away must not keep a kube-proxy that worked before from being repaired.
+        if (context.memory && error instanceof NotYet && error.id.startsWith("api-un")) return true;
+        if (token && error instanceof NotYet && error.id === "credential-rejected") return false;
+        throw error;
+      }),
+    );
+    if (allowed) return context.remember({ allowed });
+    throw new Failure(Exit.cluster, {
+      id: "kube-proxy-forbidden",
+      summary: `${token ? "kube_proxy.token" : "a node of this cluster"} may not watch EndpointSlices, which kube-proxy needs`,
+      remedy: token
+        ? "Give a valid token whose user is bound to the ClusterRole system:node-proxier."
+        : `Set kube_proxy.token or kube_proxy.kubeconfig, or have an admin run: ${BINDING} --group=system:nodes`,
+    });
+  },
+};

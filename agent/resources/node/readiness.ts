@@ -1,0 +1,39 @@
+import { NotYet } from "../../clients/patience.ts";
+import { Exit } from "../../errors.ts";
+import { whileAlive } from "../health.ts";
+import { connectAsNode } from "../join/node-certificate.ts";
+import { type Kind, type Placement, place, type Resource } from "../resource.ts";
+import { whyNotReady } from "./object.ts";
+import { registered } from "./registration.ts";
+
+/** The condition that the cluster sees this Node, now, as registered or as Ready. */
+export interface ReadinessResource extends Resource {
+  kind: "readiness";
+  name: string;
+  state: "registered" | "ready";
+  timeoutMs: number;
+}
+
+export function readiness(fields: Omit<ReadinessResource, keyof Resource>, placement: Placement): ReadinessResource {
+  return { ...place("readiness", `node is ${fields.state}`, placement), ...fields };
+}
+
+const NO_NETWORK =
+  'Install a network add-on, or set network.provider. If someone else installs it later, set node.wait_for = "registered".';
+
+export const readinessKind: Kind<ReadinessResource> = {
+  async settle({ name, state, timeoutMs }, context) {
+    await using kube = await connectAsNode(context);
+    await whileAlive("kubelet.service", context, timeoutMs, async () => {
+      const reason = whyNotReady(await registered(kube, name));
+      if (state === "registered" || reason === undefined) return;
+      const noNetwork = reason.includes("NetworkPluginNotReady");
+      throw new NotYet(Exit.service, {
+        id: noNetwork ? "network-missing" : "node-not-ready",
+        summary: `the node is not Ready: ${noNetwork ? "it has no pod network yet" : reason}`,
+        evidence: noNetwork ? [reason] : [],
+        remedy: noNetwork ? NO_NETWORK : "See `journalctl -u kubelet`.",
+      });
+    });
+  },
+};

@@ -1,0 +1,58 @@
+import { chmod, chown, copyFile, readlink } from "node:fs/promises";
+import { join } from "node:path";
+import { linkAtomically, makeDirectory, removeFile, replaceAtomically, statLink, syncPath } from "../clients/files.ts";
+import { sha256 } from "../data.ts";
+import { Exit, Failure } from "../errors.ts";
+import { STATE_DIR } from "../paths.ts";
+
+/** What was at a path before the agent first wrote there. `null` is nothing. */
+export type Original = null | { link: string } | { copy: string; mode: number; uid: number; gid: number };
+
+/** The paths that a resource has taken over. */
+export type Claims = Record<string, Original>;
+
+const ORIGINALS_DIR = join(STATE_DIR, "originals");
+
+/** Adds `paths` to the claims, keeping a copy of whatever is at those that are new to them. */
+export async function claimPaths(paths: string[], claims: Claims = {}): Promise<Claims> {
+  const fresh = paths.filter((path) => !Object.hasOwn(claims, path));
+  const originals = await Promise.all(fresh.map(async (path) => [path, await keepOriginal(path)] as const));
+  return { ...claims, ...Object.fromEntries(originals) };
+}
+
+async function keepOriginal(path: string): Promise<Original> {
+  const stat = await statLink(path);
+  if (!stat) return null;
+  if (stat.isSymbolicLink()) return { link: await readlink(path) };
+  if (!stat.isFile()) {
+    throw new Failure(Exit.host, {
+      id: "path-occupied",
+      summary: `${path} should be a file, but is ${stat.isDirectory() ? "a directory" : "a special file"}`,
+      remedy: "Move it away, then run again.",
+    });
+  }
+  const copy = join(ORIGINALS_DIR, sha256(path));
+  await makeDirectory(ORIGINALS_DIR, 0o700);
+  await replaceAtomically(copy, async (staged) => {
+    await copyFile(path, staged);
+    await syncPath(staged);
+  });
+  return { copy, mode: stat.mode & 0o7777, uid: stat.uid, gid: stat.gid };
+}
+
+/** Puts back what was at each path. Safe to repeat. */
+export async function restorePaths(claims: Claims): Promise<void> {
+  for (const [path, original] of Object.entries(claims)) {
+    if (original === null) await removeFile(path);
+    else if ("link" in original) await linkAtomically(path, original.link);
+    else if (await statLink(original.copy)) {
+      await replaceAtomically(path, async (staged) => {
+        await copyFile(original.copy, staged);
+        await chown(staged, original.uid, original.gid);
+        await chmod(staged, original.mode);
+        await syncPath(staged);
+      });
+      await removeFile(original.copy);
+    }
+  }
+}

@@ -1,0 +1,9 @@
+declare module "*.service" {
+  const text: string;
+  export default text;
+}
+
+declare module "*.path" {
+  const text: string;
+  export default text;
+}
