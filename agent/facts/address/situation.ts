@@ -1,4 +1,4 @@
-import { addressBits, type Family, familyOf, isLinkLocal } from "../../cidr.ts";
+import { addressBits, contains, type Family, familyOf, isLinkLocal } from "../../cidr.ts";
 import { isClusterDevice } from "../devices.ts";
 import { bestRoutes, type HostAddress, type HostInterface, type HostNetwork, type Route } from "../network.ts";
 import type { RouteToApi } from "./api-route.ts";
@@ -36,12 +36,15 @@ export function linkToApi({ network, api }: Situation): HostInterface | undefine
   const { to, source, interface: name } = api.via;
   const holders = (ip: string | undefined): HostInterface[] =>
     network.interfaces.filter(({ addresses }) => addresses.some((address) => address.ip === ip));
-  // A VIP that this host holds points at an interface only if that has an ordinary address as well.
-  const isOrdinary = (address: HostAddress): boolean =>
-    !isLinkLocal(address.ip) && (address.ip !== to || address.dynamic === true || !isSingle(address));
-  const only = (links: HostInterface[]): HostInterface | undefined => (links.length === 1 ? links[0] : undefined);
-  if (holders(to).length > 0)
-    return only(holders(to).filter((link) => !isVirtual(link) && link.addresses.some(isOrdinary)));
+  if (holders(to).length > 0) {
+    // The API's address is this host's own, or a VIP that it holds for now. A VIP alone vouches for no interface.
+    const isOrdinary = (address: HostAddress): boolean =>
+      !isLinkLocal(address.ip) && (address.ip !== to || address.dynamic === true || !isSingle(address));
+    const covers = (address: HostAddress): boolean =>
+      isOrdinary(address) && contains(`${address.ip}/${address.prefix}`, to);
+    const holder = only(holders(to).filter((link) => !isVirtual(link) && link.addresses.some(isOrdinary)));
+    return holder ?? only(network.interfaces.filter(({ addresses }) => addresses.some(covers)));
+  }
   const sourceLinks = holders(source).filter((link) => !isClusterDevice(link.name));
   return only(sourceLinks) ?? network.interfaces.find((link) => link.name === name);
 }
@@ -71,4 +74,8 @@ export function isVirtual({ kind }: HostInterface): boolean {
 
 export function isSingle({ ip, prefix }: HostAddress): boolean {
   return prefix === addressBits(familyOf(ip));
+}
+
+function only(links: HostInterface[]): HostInterface | undefined {
+  return links.length === 1 ? links[0] : undefined;
 }
