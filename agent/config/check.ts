@@ -71,8 +71,8 @@ function describeFound(path: KeyPath, value: unknown): string {
     return `, but found a ${value instanceof Date ? "date" : "table"}${quoteIt}`;
   }
   const secret = path.some((_key, index) => isSecret(schemaAt(configSchema, path.slice(0, index + 1))));
-  // Long text and text around an @ may be a key or a password under the wrong name.
-  if (secret || String(value).length > 80 || String(value).includes("@")) return "";
+  // Long text, text around an @ and what looks like a token may be a secret under the wrong name.
+  if (secret || String(value).length > 80 || /@|\w{6}\.\w{16}/.test(String(value))) return "";
   return `, but found ${typeof value === "string" ? JSON.stringify(displayUrl(value)) : String(value)}`;
 }
 
@@ -85,5 +85,7 @@ function suggestKey(table: KeyPath, key: string): string {
   if (sibling && (!elsewhere || table.length > 0)) return `did you mean "${sibling}"?`;
   if (elsewhere?.length === 0) return `did you mean "${key}" at the top of the file, before any [table]?`;
   if (elsewhere) return `did you mean "${key}" under [${formatKey(elsewhere)}]?`;
+  if (table[1] === "registries") return `expected one of ${siblings.join(", ")} (a host with dots needs quotes)`;
+  if (siblings.includes("config")) return `the program's own settings go under [${formatKey([...table, "config"])}]`;
   return `expected one of ${siblings.join(", ")}`;
 }

@@ -5,7 +5,7 @@ import { errorMessage } from "../errors.ts";
 import { locateKeys, pathId } from "./locate.ts";
 import { formatKey, type KeyPath, type Place, type PlacedProblem, type Problem, unreadable } from "./problems.ts";
 import { configSchema } from "./schema/index.ts";
-import { childOf, keysOf } from "./schema/walk.ts";
+import { childOf, schemaAt, spellingIn } from "./schema/walk.ts";
 import type { ConfigSource } from "./sources.ts";
 
 /** All sources merged, not yet checked, and able to say where each key was written. */
@@ -17,6 +17,7 @@ export interface ConfigDocument {
 }
 
 export const MAX_DEPTH = 32;
+export const MAX_VALUES = 10_000;
 
 export function parseDocument(sources: ConfigSource[]): ConfigDocument {
   const data = merge({}, ...sources.map(parseSource));
@@ -24,7 +25,7 @@ export function parseDocument(sources: ConfigSource[]): ConfigDocument {
 
   function placeOf(path: KeyPath): Place | undefined {
     if (path.length === 0) return undefined;
-    located ??= sources.map(({ name, text }) => ({ file: name, lines: locateKeys(text) })).reverse();
+    located ??= sources.map(({ name, text }) => ({ file: name, lines: locateKeys(text, spell) })).reverse();
     for (const { file, lines } of located) {
       const line = lines.get(pathId(path));
       if (line) return { file, line };
@@ -47,31 +48,48 @@ function parseSource(source: ConfigSource): Table {
     // The rest of the parser's message quotes nearby lines, secrets included.
     const reason = errorMessage(error).split(/ at row \d+|\n/)[0];
     const line = (error as { line?: number }).line;
-    const hint = /[“”‘’\u00a0]/.test(source.text.split("\n")[line ?? -1] ?? "")
-      ? " (this line has curly quotes or a no-break space)"
-      : "";
+    const hint = syntaxHint(source.text.split("\n")[line ?? -1] ?? "");
     throw unreadable(source.name, `not valid TOML: ${reason}${hint}`, line === undefined ? undefined : line + 1);
   }
-  return normalize(parsed, configSchema, [], source) as Table;
+  return normalize(parsed, source);
 }
 
-/** Reads our own keys in any letter case, drops the parser's marks, and enforces the limit on nesting. */
-function normalize(value: unknown, schema: z.ZodType | undefined, path: KeyPath, source: ConfigSource): unknown {
-  if (path.length > MAX_DEPTH)
-    throw unreadable(source.name, `it is nested deeper than the limit of ${MAX_DEPTH} levels`);
-  if (Array.isArray(value))
-    return value.map((item, index) => normalize(item, childOf(schema, index), [...path, index], source));
-  if (!isTable(value)) return value;
+/** Gives each key its one spelling, so that sources merge; drops the parser's marks; enforces the limits. */
+function normalize(parsed: Table, source: ConfigSource): Table {
+  let values = 0;
 
-  const known = keysOf(schema);
-  const entries = new Map<string, unknown>();
-  for (const [written, child] of Object.entries(value)) {
-    const key = known?.includes(written.toLowerCase()) ? written.toLowerCase() : written;
-    if (entries.has(key)) {
-      const line = locateKeys(source.text).get(pathId([...path, key]));
-      throw unreadable(source.name, `${formatKey([...path, key])} is set twice, in different letter case`, line);
+  function visit(value: unknown, schema: z.ZodType | undefined, path: KeyPath): unknown {
+    if (path.length > MAX_DEPTH) {
+      throw unreadable(source.name, `it is nested deeper than the limit of ${MAX_DEPTH} levels`);
     }
-    entries.set(key, normalize(child, childOf(schema, key), [...path, key], source));
+    if (values++ > MAX_VALUES) throw unreadable(source.name, `it has more than the limit of ${MAX_VALUES} values`);
+    if (Array.isArray(value)) return value.map((item, index) => visit(item, childOf(schema, index), [...path, index]));
+    if (!isTable(value)) return value;
+
+    const entries = new Map<string, unknown>();
+    for (const [written, child] of Object.entries(value)) {
+      const key = spellingIn(schema, written);
+      if (entries.has(key)) {
+        const line = locateKeys(source.text, spell).get(pathId([...path, key]));
+        throw unreadable(source.name, `${formatKey([...path, key])} is set twice, in different spellings`, line);
+      }
+      entries.set(key, visit(child, childOf(schema, key), [...path, key]));
+    }
+    return Object.fromEntries(entries);
   }
-  return Object.fromEntries(entries);
+
+  return visit(parsed, configSchema, []) as Table;
+}
+
+function spell(table: KeyPath, key: string): string {
+  return spellingIn(schemaAt(configSchema, table), key);
+}
+
+function syntaxHint(line: string): string {
+  if (line.trimStart().startsWith("```")) return " (remove this Markdown fence)";
+  if (/[“”‘’\u00a0]/.test(line)) return " (this line has curly quotes or a no-break space)";
+  if (/^[^=]*=\s*(true|false)\s*(#|$)/i.test(line) && !/=\s*(true|false)/.test(line)) {
+    return " (true and false are written in lower case)";
+  }
+  return /^[^=#]*=\s*(?!(true|false|[\d_+-]+)\s*(#|$))[^\s"'[{]/.test(line) ? " (text needs quotes)" : "";
 }

@@ -1,3 +1,4 @@
+import TOML from "@iarna/toml";
 import type { KeyPath } from "./problems.ts";
 
 interface Token {
@@ -8,13 +9,15 @@ interface Token {
 const TOKEN =
   /"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[[\]{}=,.\n]|[^\s[\]{}=,.#"']+/gs;
 
-/** Letter case is left out, because known keys are read in any case. */
 export function pathId(path: KeyPath): string {
-  return path.join("\0").toLowerCase();
+  return JSON.stringify(path);
 }
 
-/** The line of every key and list item, by `pathId`. The parser keeps no positions. `toml` must be valid. */
-export function locateKeys(toml: string): Map<string, number> {
+/**
+ * The line of every key and list item, by `pathId`. The parser keeps no positions. `toml` must be valid.
+ * `spell` gives the name that a key has in the config, where that is not the one that was written.
+ */
+export function locateKeys(toml: string, spell: (table: KeyPath, key: string) => string): Map<string, number> {
   const tokens = tokenize(toml);
   const lines = new Map<string, number>();
   const listLengths = new Map<string, number>();
@@ -29,12 +32,14 @@ export function locateKeys(toml: string): Map<string, number> {
   };
 
   function readKey(parent: KeyPath): KeyPath {
-    const path = [...parent, unquote(peek() ?? "")];
+    const path = [...parent, spell(parent, unquote(peek() ?? ""))];
     note(path);
     next++;
     if (peek() !== ".") return path;
     next++;
-    return readKey(path);
+    // After [[a]], the header [a.b] belongs to that list's last item.
+    const length = listLengths.get(pathId(path));
+    return readKey(length ? [...path, length - 1] : path);
   }
 
   function readPair(parent: KeyPath): void {
@@ -95,5 +100,5 @@ function tokenize(toml: string): Token[] {
 }
 
 function unquote(key: string): string {
-  return /^["']/.test(key) ? key.slice(1, -1) : key;
+  return /^["']/.test(key) ? String(TOML.parse(`key = ${key}`).key) : key;
 }

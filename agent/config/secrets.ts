@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { isTable, type Table } from "../data.ts";
 import { configSchema } from "./schema/index.ts";
-import { childOf, isSecret } from "./schema/walk.ts";
+import { acceptsPath, childOf, isSecret } from "./schema/walk.ts";
 
 /** Every secret in a config, checked or not, so that output can be scrubbed of them. */
 export function secretsIn(data: Table): string[] {
@@ -14,7 +14,7 @@ function collect(value: unknown, schema: z.ZodType | undefined, insideSecret: bo
   if (isTable(value))
     return Object.entries(value).flatMap(([key, item]) => collect(item, childOf(schema, key), secret));
   if (typeof value !== "string") return [];
-  if (secret) return value.startsWith("/") ? [] : [value.trim()];
+  if (secret) return acceptsPath(schema) && value.startsWith("/") ? [] : [value.trim()];
   const password = /^\s*\w+:\/\/[^/:]*:([^/]+)@/.exec(value)?.[1];
   return password ? [password] : [];
 }

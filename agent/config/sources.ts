@@ -17,7 +17,7 @@ export const MAX_CONFIG_BYTES = 4_000_000;
 
 /** Reads what `--config` names, in order; with none given, the config file and its drop-ins. */
 export async function readSources(given: string[], signal: AbortSignal): Promise<ConfigSource[]> {
-  const locations = given.length > 0 ? given : await defaultLocations();
+  const locations = given.length > 0 ? given : await withDropIns(CONFIG_FILE, DROP_IN_DIR);
   if (locations.length === 0) {
     throw new Failure(Exit.config, {
       id: "config-missing",
@@ -37,10 +37,11 @@ function isUrl(location: string): boolean {
   return /^(https?|file):\/\//i.test(location);
 }
 
-async function defaultLocations(): Promise<string[]> {
-  const names = (await ifPresent(readdir(DROP_IN_DIR))) ?? [];
+/** The files that exist, in the order in which they are merged. */
+export async function withDropIns(file: string, directory: string): Promise<string[]> {
+  const names = (await ifPresent(readdir(directory))) ?? [];
   const dropIns = names.filter((name) => /^[^.].*\.toml$/i.test(name)).sort();
-  return [...((await statLink(CONFIG_FILE)) ? [CONFIG_FILE] : []), ...dropIns.map((name) => join(DROP_IN_DIR, name))];
+  return [...((await statLink(file)) ? [file] : []), ...dropIns.map((name) => join(directory, name))];
 }
 
 async function readSource(location: string, signal: AbortSignal): Promise<ConfigSource> {
@@ -77,7 +78,7 @@ async function readBytes(name: string, stream: AsyncIterable<Buffer>): Promise<U
 
 function decode(name: string, bytes: Uint8Array): ConfigSource {
   try {
-    return { name, text: new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n") };
+    return { name, text: new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n") };
   } catch {
     throw unreadable(name, "it is not UTF-8 text; save it as UTF-8");
   }

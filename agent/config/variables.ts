@@ -22,7 +22,7 @@ const TEMPLATED = [
   /^(artifacts|runtime\.images)\..*\.(urls|checksum_urls|programs)(\.\d+)?$/,
 ];
 
-const VARIABLE = /\{\{\s*([a-z_][\w.]*)\s*\}\}/gi;
+const VARIABLE = /\{\{\s*([a-z_][\w.-]*)\s*\}\}/gi;
 
 /** Left in an artifact's settings until its version is settled. */
 export const VERSION_VARIABLE = "{{version}}";

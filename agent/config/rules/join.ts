@@ -5,12 +5,13 @@ import { type KeyPath, type Problem, refuse } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
 import { isPem } from "../schema/values.ts";
 
-export function joinRules({ join, download, runtime }: Config, joined: boolean): Problem[] {
+export function joinRules({ join, download, runtime, kube_proxy: kubeProxy }: Config, joined: boolean): Problem[] {
   return [
     ...credentialRules(join, joined),
+    ...kubeconfigRule(["kube_proxy", "kubeconfig"], kubeProxy.kubeconfig),
     ...certificateRule(["join", "ca"], join.ca),
     ...certificateRule(["join", "client_cert"], join.client_cert),
-    ...download.ca.flatMap((ca) => certificateRule(["download", "ca"], ca)),
+    ...download.ca.flatMap((ca, index) => certificateRule(["download", "ca", index], ca)),
     ...Object.entries(runtime.registries).flatMap(([host, { ca }]) =>
       certificateRule(["runtime", "registries", host, "ca"], ca),
     ),
@@ -24,7 +25,7 @@ function credentialRules(join: Config["join"], joined: boolean): Problem[] {
   if ((join.client_cert === undefined) !== (join.client_key === undefined)) {
     return [refuse(["join"], "expected client_cert and client_key together")];
   }
-  if (join.kubeconfig !== undefined) return kubeconfigRule(join.kubeconfig);
+  if (join.kubeconfig !== undefined) return kubeconfigRule(["join", "kubeconfig"], join.kubeconfig);
   // A node that has joined needs none of this, so the token can be taken out of its config.
   if (joined) return [];
   if (given.length === 0) {
@@ -43,12 +44,12 @@ function credentialRules(join: Config["join"], joined: boolean): Problem[] {
   return problems;
 }
 
-function kubeconfigRule(kubeconfig: string): Problem[] {
+function kubeconfigRule(path: KeyPath, kubeconfig: string | undefined): Problem[] {
   try {
-    if (!kubeconfig.startsWith("/")) parseKubeconfig(kubeconfig);
+    if (kubeconfig && !kubeconfig.startsWith("/")) parseKubeconfig(kubeconfig);
     return [];
   } catch (error) {
-    return [refuse(["join", "kubeconfig"], errorMessage(error))];
+    return [refuse(path, errorMessage(error))];
   }
 }
 

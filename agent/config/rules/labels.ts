@@ -15,10 +15,8 @@ export function kubeletMaySet(label: string): boolean {
 
 export function labelRules({ node }: Config): Problem[] {
   const reserved = Object.entries(node.labels).filter(([key]) => !kubeletMaySet(key));
-  const repeats = (index: number): boolean =>
-    node.taints
-      .slice(0, index)
-      .some(({ key, effect }) => key === node.taints[index]?.key && effect === node.taints[index]?.effect);
+  const taints = node.taints.map(({ key, effect }) => `${key}:${effect}`);
+  const repeats = (index: number): boolean => taints.indexOf(taints[index] ?? "") < index;
   return [
     ...reserved.map(([key, value]) =>
       refuse(

@@ -41,7 +41,9 @@ const pathInArchive = text(
 const artifact = table({
   version: version
     .optional()
-    .describe("Default: the one this node already has, else one that suits the Kubernetes version."),
+    .describe(
+      "The version to install. Default: the one this node already has, else one that suits the Kubernetes version.",
+    ),
   ...source,
   system: yesOrNo
     .optional()
@@ -76,7 +78,10 @@ export const download = table({
   grace: duration
     .prefault("1m")
     .describe("How long to retry when every mirror gives 401, 403, 404 or the wrong digest."),
-  stall_timeout: duration.prefault("30s").describe("How long a transfer may go without a byte."),
+  stall_timeout: duration
+    .refine((ms) => ms > 0, "a duration above zero")
+    .prefault("30s")
+    .describe("How long a transfer may go without a byte."),
   ca: list(pemOrPath).default([]).describe("CAs to trust beside the system's."),
 }).describe("How artifacts are fetched.");
 

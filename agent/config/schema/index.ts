@@ -28,7 +28,12 @@ export type Config = z.output<typeof configSchema>;
 export function jsonSchema(): Table {
   const schema = z.toJSONSchema(configSchema, {
     io: "input",
-    override: ({ jsonSchema: field }) => {
+    override: ({ zodSchema, jsonSchema: field }) => {
+      // zod leaves out the default of a value that is preprocessed, as every choice and list is.
+      if (zodSchema instanceof z.ZodDefault) field.default = zodSchema.def.defaultValue;
+      // Strict validators refuse keywords that they do not know.
+      if (field.secret) field.writeOnly = true;
+      for (const key of ["secret", "acceptsPath"]) delete field[key];
       if (!field.acceptsOneItem) return;
       const { items, minItems } = field;
       for (const key of ["acceptsOneItem", "type", "items", "minItems"]) delete field[key];

@@ -12,8 +12,10 @@ function serverUrl(value: string): string | undefined {
   const parts = /^(https:\/\/)?([a-z0-9.-]+|\[[0-9a-f:.]+\])(?::(\d+))?\/?$/.exec(value.toLowerCase());
   if (!parts) return undefined;
   const [, scheme, host, port = scheme ? "443" : "6443"] = parts;
-  const server = `https://${host}:${port}`;
-  return Number(port) > 0 && URL.parse(server)?.hostname === host ? server : undefined;
+  const hostname = URL.parse(`https://${host}:${port}`)?.hostname;
+  // A URL reads "010.0.0.1" as 8.0.0.1; only an IPv6 address may change its spelling.
+  const isSameHost = hostname === host || hostname?.startsWith("[");
+  return Number(port) > 0 && isSameHost ? `https://${hostname}:${Number(port)}` : undefined;
 }
 
 export const bootstrapToken = lowerCase(
@@ -26,7 +28,7 @@ export const kubeconfigOrPath = z
     (value) => /^\/\P{Cc}*$/u.test(value) || value.includes("clusters"),
     "a kubeconfig, or the absolute path of one",
   )
-  .meta({ secret: true });
+  .meta({ secret: true, acceptsPath: true });
 
 const caHash = lowerCase(
   text('"sha256:" and 64 hex digits', /^(sha256:)?[0-9a-f]{64}$/).overwrite(

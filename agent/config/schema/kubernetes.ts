@@ -29,7 +29,7 @@ export const kubernetes = table({
     .describe("The DNS server that pods use. Default: the cluster's, else the tenth Service address."),
   dns_domain: lowerCase(text('a domain such as "cluster.local"', DNS_NAME))
     .optional()
-    .describe("Default: the cluster's, else `cluster.local`."),
+    .describe("The domain of Service names. Default: the cluster's, else `cluster.local`."),
   image_repository: text('a registry and path such as "registry.example.com/k8s"', /^[a-z0-9.:[\]-]+(\/[a-z0-9._-]+)*$/)
     .optional()
     .describe("Where Kubernetes' own images come from. Default: the cluster's, else `registry.k8s.io`."),
@@ -49,7 +49,9 @@ export const kubeProxy = table({
     .describe(
       "`unit` runs kube-proxy on the host; `cluster` leaves it to a DaemonSet. `auto` is `unit` if the cluster publishes a kube-proxy mode.",
     ),
-  mode: oneOf("iptables", "nftables", "ipvs").optional().describe("Default: the cluster's, else `iptables`."),
+  mode: oneOf("iptables", "nftables", "ipvs")
+    .optional()
+    .describe("How Services are routed. Default: the cluster's, else `iptables`."),
   token: text("a bearer token", /^[\x21-\x7e]+$/)
     .meta({ secret: true })
     .optional()

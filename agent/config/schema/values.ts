@@ -82,7 +82,7 @@ const DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 export const DNS_NAME = new RegExp(`^${DNS_LABEL}(\\.${DNS_LABEL})*$`);
 
 export const version = lowerCase(
-  text('a full version such as "1.34.3"', /^v?\d+\.\d+\.\d+([-+][a-z0-9.+-]+)?$/).overwrite((value) =>
+  text('a full version such as "1.34.3"', /^v?((0|[1-9]\d*)\.){2}(0|[1-9]\d*)([-+][a-z0-9.+-]+)?$/).overwrite((value) =>
     value.replace(/^v/, ""),
   ),
 );
@@ -106,7 +106,9 @@ export function isPem(value: string): boolean {
 /** PEM text, or the path of a file that holds it. Indentation and CRLF come from the TOML around it, and are dropped. */
 export const pemOrPath = text("PEM text, or the absolute path of a PEM file", (value) =>
   isPem(value) ? /-----END [A-Z ]+-----\s*$/.test(value) : /^\/\P{Cc}*$/u.test(value),
-).overwrite((value) => (isPem(value) ? `${value.replace(/\s*\n\s*/g, "\n")}\n` : value));
+)
+  .overwrite((value) => (isPem(value) ? `${value.replace(/\s*\n\s*/g, "\n")}\n` : value))
+  .meta({ acceptsPath: true });
 
 /** A program's own settings, which the agent does not need to understand. */
 export const passThrough = tableOf(z.string(), z.unknown());

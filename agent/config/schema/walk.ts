@@ -17,6 +17,13 @@ export function keysOf(schema: z.ZodType | undefined): string[] | undefined {
   return core instanceof z.ZodObject ? Object.keys(core.shape) : undefined;
 }
 
+/** A key as the config has it: our own in lower case, a flag without its dashes, and so on. */
+export function spellingIn(schema: z.ZodType | undefined, key: string): string {
+  const core = schema && layers(schema).at(-1);
+  if (core instanceof z.ZodRecord) return (core.keyType as z.ZodType<string>).safeParse(key).data ?? key;
+  return keysOf(schema)?.includes(key.toLowerCase()) ? key.toLowerCase() : key;
+}
+
 export function childOf(schema: z.ZodType | undefined, key: PropertyKey): z.ZodType | undefined {
   const core = schema && layers(schema).at(-1);
   if (core instanceof z.ZodObject) return Object.hasOwn(core.shape, key) ? core.shape[String(key)] : undefined;
@@ -30,4 +37,9 @@ export function schemaAt(schema: z.ZodType, path: readonly PropertyKey[]): z.Zod
 
 export function isSecret(schema: z.ZodType | undefined): boolean {
   return schema !== undefined && layers(schema).some((layer) => layer.meta()?.secret === true);
+}
+
+/** Whether a value may be the path of a file that holds it. */
+export function acceptsPath(schema: z.ZodType | undefined): boolean {
+  return schema !== undefined && layers(schema).some((layer) => layer.meta()?.acceptsPath === true);
 }
