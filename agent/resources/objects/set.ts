@@ -1,0 +1,39 @@
+import type { Source } from "../../clients/download/store.ts";
+import type { KubeObject } from "../../config/rules/addons.ts";
+import { type Placement, place, type Resource } from "../resource.ts";
+
+export type { KubeObject };
+
+/** A named set of objects is in the cluster, and what has left the set is not. */
+export interface ObjectsResource extends Resource {
+  kind: "objects";
+  /** A stored generation has only a hash of what may hold secrets. */
+  from: { objects: KubeObject[] } | Manifest | { withheld: string };
+  /** Each object is made once, and again only if its content changes: not after it is deleted or edited. */
+  createOnly?: boolean;
+  /** Pruning includes the kinds that take data with them. */
+  pruneAll?: boolean;
+  timeoutMs: number;
+}
+
+export type Manifest = ({ path: string } | { content: string } | { source: Source }) & {
+  variables: Record<string, string>;
+};
+
+export type SetOptions = Placement & Partial<Pick<ObjectsResource, "createOnly" | "pruneAll" | "timeoutMs">>;
+
+export const DEFAULT_TIMEOUT_MS = 300_000;
+
+export function objects(name: string, list: KubeObject[], options: SetOptions = {}): ObjectsResource {
+  return set(`objects ${name}`, { objects: list }, options);
+}
+
+/** A set that is read from YAML or JSON when it is prepared. */
+export function manifest(name: string, from: Manifest, options: SetOptions = {}): ObjectsResource {
+  return set(`manifest ${name}`, from, options);
+}
+
+function set(id: string, from: ObjectsResource["from"], options: SetOptions): ObjectsResource {
+  const { createOnly, pruneAll, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+  return { ...place("objects", id, options), from, createOnly, pruneAll, timeoutMs };
+}
