@@ -1,0 +1,44 @@
+import type { ManifestSettings } from "../../config/schema/addons.ts";
+import { type Manifest, manifest, objects } from "../../resources/objects/set.ts";
+import type { Resource } from "../../resources/resource.ts";
+import { coredns } from "./coredns.ts";
+import { flannel } from "./flannel.ts";
+import { kubeProxyDaemonSet } from "./kube-proxy.ts";
+import { metricsServer } from "./metrics-server.ts";
+import type { AddonInputs } from "./parts.ts";
+
+export type { AddonInputs };
+
+/** One set of objects for each add-on. None waits for another, or for its pods. */
+export function addons(node: AddonInputs, needs: Resource[]): Resource[] {
+  const { settings, kubeProxy, timeoutMs } = node;
+  const builtIn = {
+    coredns: settings.coredns.enabled && coredns(node),
+    flannel: node.provider === "flannel" && flannel(node),
+    "kube-proxy": settings["kube-proxy"].enabled && kubeProxy && kubeProxyDaemonSet(node, kubeProxy),
+    "metrics-server": settings["metrics-server"].enabled && metricsServer(node),
+  };
+  return [
+    ...Object.entries(builtIn).flatMap(([name, list]) => (list ? [objects(name, list, { needs, timeoutMs })] : [])),
+    ...Object.entries(settings.manifests).map(([name, own]) =>
+      manifest(name, manifestOf(node, name, own), { needs, timeoutMs, pruneAll: own.prune_all }),
+    ),
+  ];
+}
+
+function manifestOf(node: AddonInputs, name: string, own: ManifestSettings): Manifest {
+  const variables = {
+    pod_cidr: node.podCidrs.join(","),
+    service_cidr: node.serviceCidrs.join(","),
+    dns_address: node.dnsAddresses.join(","),
+    dns_domain: node.dnsDomain,
+    image_repository: node.imageRepository,
+    version: node.version,
+    api_server: node.apiServer,
+    ...own.variables,
+  };
+  if (own.path !== undefined) return { path: own.path, variables };
+  if (own.content !== undefined) return { content: own.content, variables };
+  const remedy = `Check the settings under [addons.manifests.${name}].`;
+  return { source: { ...node.sourceOf(["addons", "manifests", name], own), format: "file", remedy }, variables };
+}
