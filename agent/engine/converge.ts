@@ -81,6 +81,8 @@ export async function converge(run: Run): Promise<Resource[]> {
       const entry = ledger.entries.get(id) as Entry;
       const kind = kindOf(kinds, entry);
       if (kind.removeLast && stage === "first") continue;
+      // Should it come back, it counts its revisions from one again, and must not pass for what it was.
+      for (const { startedWith } of ledger.entries.values()) if (startedWith?.[id]) startedWith[id] = "removed";
       if (kind.remove && entry.memory !== undefined) {
         await progress.during(id, signal, async () => {
           progress.acting(id, { action: "remove" });

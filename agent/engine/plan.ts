@@ -51,5 +51,7 @@ export async function plan(
     const removable = entry?.memory !== undefined && kindOf(kinds, entry).remove;
     return removable ? [{ id, kind: entry.kind, provisional: false, action: "remove" }] : [];
   });
-  return [...removals, ...(await Promise.all(planned.values())).filter((change) => change !== undefined)];
+  const changes = (await Promise.all(planned.values())).filter((change) => change !== undefined);
+  const last = removals.filter((removal) => kindOf(kinds, removal).removeLast);
+  return [...removals.filter((removal) => !last.includes(removal)), ...changes, ...last];
 }

@@ -7,7 +7,7 @@ export interface Work {
   prepare(resource: Resource, signal: AbortSignal): Promise<void>;
   /** `awaitTurn` is to be called before a restart: it resolves when the resource's `restartAfter` are done. */
   activate(resource: Resource, signal: AbortSignal, awaitTurn: () => Promise<void>): Promise<void>;
-  /** If given, nothing activates until everything is prepared and this has run. */
+  /** If given, nothing activates while anything is still to be prepared, nor before this has run. */
   beforeActivating?(signal: AbortSignal): Promise<void>;
 }
 
@@ -20,18 +20,18 @@ interface Task {
   controller?: AbortController;
   /** While its restart waits: the resources that may go ahead, since its program is still running. */
   turn?: { ahead: Set<string>; begin(): void };
+  /** Some that need it may have gone ahead, and so have seen only its old program. */
+  overtaken?: boolean;
 }
 
 /** Starts each resource the moment its needs are met, in a graph that may be replaced while it runs. */
 export class Scheduler {
   graph: Graph = buildGraph([]);
   private readonly tasks = new Map<string, Task>();
-  private readonly awaitingTurn = new Set<Task>();
   private readonly stop = new AbortController();
   private readonly signal: AbortSignal;
   private readonly work: Work;
   private gate: "closed" | "opening" | "open";
-  private preparing = 0;
   private running = 0;
   private idle?: () => void;
 
@@ -48,9 +48,7 @@ export class Scheduler {
     this.replace(resources);
     if (this.running > 0) await promise;
     this.signal.throwIfAborted();
-    const stuck = [...this.tasks.values()].filter((task) => task.state !== "done");
-    if (stuck.length > 0)
-      throw new Error(`nothing can bring about ${stuck.map((task) => task.resource.id).join(", ")}`);
+    if (this.unfinished().length > 0) throw this.stuck();
   }
 
   /** Whatever differs from before is done again, and whatever needs it is looked at again. */
@@ -58,8 +56,9 @@ export class Scheduler {
     this.graph = buildGraph(resources);
     for (const [id, task] of this.tasks) {
       if (this.graph.resources.has(id)) continue;
-      this.rewind(task, "new");
-      this.tasks.delete(id);
+      // Work in progress stays on record until it has stopped, in case the resource comes back.
+      this.rewind(Object.assign(task, { hash: "" }), "new");
+      if (!task.redo) this.tasks.delete(id);
     }
     const changed: string[] = [];
     for (const [id, resource] of this.graph.resources) {
@@ -70,11 +69,16 @@ export class Scheduler {
       if (task) this.rewind(Object.assign(task, { resource, hash }), "new");
       else this.tasks.set(id, { resource, hash, state: "new" });
     }
-    for (const id of reachable(changed, (from) => this.graph.dependents.get(from))) {
+    this.lookAgain(changed);
+    this.advance();
+  }
+
+  /** At these resources, and at all that need them. */
+  private lookAgain(ids: string[]): void {
+    for (const id of reachable(ids, (from) => this.graph.dependents.get(from))) {
       const task = this.tasks.get(id);
       if (task?.state === "activating" || task?.state === "done") this.rewind(task, "prepared");
     }
-    this.advance(this.tasks.keys());
   }
 
   private rewind(task: Task, to: "new" | "prepared"): void {
@@ -87,19 +91,19 @@ export class Scheduler {
     if (to === "new" || task.turn) task.controller?.abort();
   }
 
-  private advance(ids: Iterable<string>): void {
+  private advance(): void {
     if (this.signal.aborted) return;
-    for (const id of ids) {
-      const task = this.tasks.get(id);
-      if (task?.state === "new" && !task.resource.provisional) this.begin(task, "preparing");
-      else if (task?.state === "prepared" && this.gate === "open" && this.needsMet(task))
-        this.begin(task, "activating");
-    }
-    for (const task of this.awaitingTurn) {
-      if (task.resource.restartAfter?.every((id) => (this.tasks.get(id)?.state ?? "done") === "done"))
+    const tasks = this.unfinished();
+    for (const task of tasks) if (task.state === "new" && !task.resource.provisional) this.begin(task, "preparing");
+    if (this.work.beforeActivating && tasks.some(({ state, redo }) => state === "preparing" || redo === "new")) return;
+    if (this.gate === "closed") this.openGate();
+    if (this.gate !== "open") return;
+
+    for (const task of tasks) {
+      if (task.state === "prepared" && this.needsMet(task)) this.begin(task, "activating");
+      else if (task.resource.restartAfter?.every((id) => (this.tasks.get(id)?.state ?? "done") === "done"))
         task.turn?.begin();
     }
-    if (this.gate === "closed" && this.preparing === 0) this.openGate();
   }
 
   private needsMet({ resource }: Task): boolean {
@@ -114,7 +118,6 @@ export class Scheduler {
     task.state = phase;
     task.controller = new AbortController();
     const signal = AbortSignal.any([this.signal, task.controller.signal]);
-    if (phase === "preparing") this.preparing++;
 
     this.track(async () => {
       try {
@@ -123,26 +126,54 @@ export class Scheduler {
       } catch (error) {
         if (!task.controller?.signal.aborted) throw error;
       }
-      if (phase === "preparing") this.preparing--;
       task.state = task.redo ?? (phase === "preparing" ? "prepared" : "done");
       task.redo = undefined;
-      this.advance([resource.id, ...(this.graph.dependents.get(resource.id) ?? [])]);
+      if (!this.graph.resources.has(resource.id)) this.tasks.delete(resource.id);
+      if (task.state === "done" && task.overtaken) {
+        task.overtaken = false;
+        this.lookAgain(this.graph.dependents.get(resource.id) ?? []);
+      }
+      this.advance();
     });
   }
 
   private async awaitTurn(task: Task, signal: AbortSignal): Promise<void> {
-    const { id, restartAfter = [] } = task.resource;
+    const { restartAfter = [] } = task.resource;
+    if (task.redo) task.controller?.abort();
+    signal.throwIfAborted();
     if (restartAfter.length === 0) return;
-    signal.throwIfAborted();
+
     const { promise, resolve } = Promise.withResolvers<void>();
-    signal.addEventListener("abort", () => resolve(), { once: true });
-    task.turn = { ahead: reachable(restartAfter, (from) => this.graph.resources.get(from)?.needs), begin: resolve };
-    this.awaitingTurn.add(task);
-    this.advance(this.graph.dependents.get(id) ?? []);
+    const begin = (): void => {
+      task.turn = undefined;
+      resolve();
+    };
+    const awaited = (id: string): string[] => {
+      const resource = this.graph.resources.get(id);
+      return [...(resource?.needs ?? []), ...(resource?.restartAfter ?? [])];
+    };
+    signal.addEventListener("abort", begin, { once: true });
+    task.turn = { ahead: reachable(restartAfter, awaited), begin };
+    task.overtaken = true;
+    this.advance();
+    this.stopIfStalled();
     await promise;
-    this.awaitingTurn.delete(task);
-    task.turn = undefined;
+    signal.removeEventListener("abort", begin);
     signal.throwIfAborted();
+  }
+
+  /** When all that runs is restarts that await their turn, no turn can come. */
+  private stopIfStalled(): void {
+    if (this.unfinished().filter(({ turn }) => turn).length === this.running) this.stop.abort(this.stuck());
+  }
+
+  private unfinished(): Task[] {
+    return [...this.tasks.values()].filter(({ state }) => state !== "done");
+  }
+
+  private stuck(): Error {
+    const ids = this.unfinished().map(({ resource }) => resource.id);
+    return new Error(`nothing can bring about ${ids.join(", ")}`);
   }
 
   private openGate(): void {
@@ -150,7 +181,7 @@ export class Scheduler {
     this.track(async () => {
       await this.work.beforeActivating?.(this.signal);
       this.gate = "open";
-      this.advance(this.tasks.keys());
+      this.advance();
     });
   }
 
@@ -162,6 +193,7 @@ export class Scheduler {
       .catch((error: unknown) => this.stop.abort(error))
       .finally(() => {
         if (--this.running === 0) this.idle?.();
+        else this.stopIfStalled();
       });
   }
 }

@@ -1,0 +1,164 @@
+import { expect, test } from "bun:test";
+import { readdirSync, readFileSync } from "node:fs";
+import fc from "fast-check";
+import { fakeMachine, note, service } from "../support/engine.ts";
+
+const node = (a, b = "b") => [note("a", a), note("b", b), service("one", ["a"]), service("two", ["b"])];
+
+async function machineWith(resources) {
+  const machine = fakeMachine();
+  await machine.up(resources);
+  return machine;
+}
+
+test("a second run does nothing, and a change restarts only what reads it", async () => {
+  const machine = await machineWith(node("1"));
+  expect(await machine.up(node("1"))).toEqual([]);
+  expect(await machine.up(node("2"))).toEqual(["update a", "restart one"]);
+});
+
+test("repairing a hand-edited input restarts its service, which may have read the edit", async () => {
+  const machine = await machineWith(node("1"));
+  machine.notes.a = "edited";
+  expect(await machine.up(node("1"))).toEqual(["update a", "restart one"]);
+});
+
+test("an input that was changed by hand to just what is now wanted still restarts its service", async () => {
+  const machine = await machineWith(node("1"));
+  machine.notes.a = "2";
+  expect(await machine.up(node("2"))).toEqual(["restart one"]);
+});
+
+test("a new node activates what it can while a download is still going", async () => {
+  const machine = fakeMachine();
+  machine.onPrepare = async (id) => {
+    while (id === "b" && !machine.services.one) await Bun.sleep(1);
+  };
+  expect(await machine.up(node("1"))).toEqual(["create a", "start one", "create b", "start two"]);
+});
+
+test("a working node is left whole when anything cannot be prepared", async () => {
+  const machine = await machineWith([...node("1"), note("old", "x")]);
+  machine.onPrepare = (id) => id === "b" && Bun.sleep(20).then(() => Promise.reject(new Error("no mirror")));
+  await expect(machine.up(node("2", "2"))).rejects.toThrow("no mirror");
+  expect(machine.notes).toEqual({ a: "1", b: "b", old: "x" });
+});
+
+const unit = (...contents) => {
+  const inputs = contents.map((content, index) => note(`in${index}`, content));
+  return [
+    ...inputs,
+    service(
+      "unit",
+      inputs.map(({ id }) => id),
+    ),
+  ];
+};
+const restartByItself = (machine) => {
+  machine.services.unit = Object.values(machine.notes);
+};
+
+test.each([
+  ["a change", { during: ["2"], after: ["2"] }],
+  ["a change that is then taken back", { during: ["2"], after: ["1"] }],
+  ["a repair", { edit: "edited", during: ["1"], after: ["1"] }],
+  ["a removal", { before: ["1", "x"], during: ["1"], after: ["1"] }],
+  [
+    "a removal that is taken back after a reboot",
+    { before: ["1", "x"], during: ["1"], reboot: true, after: ["1", "x"] },
+  ],
+])("an owed restart survives a power cut at every point of %s", async (_what, story) => {
+  let cutAfter = 0;
+  for (let finished = false; !finished; cutAfter++) {
+    const machine = await machineWith(unit(...(story.before ?? ["1"])));
+    if (story.edit) machine.notes.in0 = story.edit;
+    restartByItself(machine);
+    finished = await machine.up(unit(...story.during), { cutAfter }).catch((error) => {
+      expect(error.message).toBe("power cut");
+    });
+    if (story.reboot) restartByItself(machine);
+    await machine.up(unit(...story.after));
+    expect([cutAfter, machine.services.unit, Object.values(machine.notes)]).toEqual([
+      cutAfter,
+      story.after,
+      story.after,
+    ]);
+  }
+  expect(cutAfter).toBeGreaterThan(5);
+});
+
+test("a restart comes after its restartAfter, which at the first start comes after it", async () => {
+  const stack = (version) => [
+    note("binary", version),
+    service("kubelet", ["binary"], { restartAfter: ["api"] }),
+    note("api", version, { needs: ["kubelet"] }),
+  ];
+  const machine = fakeMachine();
+  expect(await machine.up(stack("1"))).toEqual(["create binary", "start kubelet", "create api"]);
+  expect(await machine.up(stack("2"))).toEqual(["update binary", "update api", "restart kubelet"]);
+});
+
+test("orphans go first and in reverse order, unless their kind goes last or is kept", async () => {
+  const machine = await machineWith([
+    service("unit", ["file"]),
+    note("file", "x", { needs: ["base"] }),
+    note("base", "x"),
+    note("ca", "x", { kind: "kept" }),
+    note("image", "x", { kind: "late" }),
+  ]);
+  const expected = ["remove unit", "remove file", "remove base", "create new", "remove image"];
+  expect(await machine.plan([note("new", "x")])).toEqual(expected);
+  expect(await machine.up([note("new", "x")])).toEqual(expected);
+  expect(machine.notes).toEqual({ ca: "x", new: "x" });
+  expect(Object.keys(JSON.parse(readFileSync(`${machine.directory}/ledger.json`)).entries)).toEqual(["new"]);
+});
+
+const learning = ({ version }) => [
+  note("join", "x", { teaches: { version: "1.34.3" } }),
+  note("config", version, { provisional: !version }),
+  service("kubelet", ["config"]),
+  ...(version ? [note("extra", "x", { needs: ["kubelet"] })] : []),
+];
+
+test("a fact that is learnt is stored, settles what was provisional and grows the graph", async () => {
+  const machine = fakeMachine();
+  expect(await machine.up(learning)).toEqual(["create join", "create config", "start kubelet", "create extra"]);
+  expect([machine.facts, machine.services.kubelet]).toEqual([{ version: "1.34.3" }, ["1.34.3"]]);
+});
+
+test("a fact that is refused is neither stored nor used", async () => {
+  const machine = fakeMachine();
+  await expect(machine.up(learning, { vetFacts: () => Promise.reject(new Error("skew")) })).rejects.toThrow("skew");
+  expect([machine.facts, machine.notes]).toEqual([{}, { join: "x" }]);
+});
+
+test("plan names exactly what converge then does, and writes nothing", async () => {
+  const ids = ["a", "b", "c"];
+  const configs = fc
+    .tuple(
+      fc.dictionary(fc.constantFrom(...ids), fc.constantFrom("1", "2")),
+      fc.array(fc.subarray(ids), { maxLength: 2 }),
+    )
+    .map(([notes, services]) => [
+      ...Object.entries(notes).map(([id, content]) => note(id, content)),
+      ...services.map((inputs, index) =>
+        service(
+          `s${index}`,
+          inputs.filter((id) => id in notes),
+        ),
+      ),
+    ]);
+  const machine = fakeMachine();
+  const state = () => {
+    const files = readdirSync(machine.directory).filter((name) => name !== "generations");
+    return JSON.stringify([machine, files.map((name) => readFileSync(`${machine.directory}/${name}`, "utf8"))]);
+  };
+  for (const [resources, edited] of fc.sample(fc.tuple(configs, fc.subarray(ids)), { seed: 1, numRuns: 25 })) {
+    for (const id of edited) if (id in machine.notes) machine.notes[id] = "2";
+    const before = state();
+    const planned = await machine.plan(resources);
+    expect(state()).toBe(before);
+    expect((await machine.up(resources)).sort()).toEqual(planned.sort());
+    expect(await machine.plan(resources)).toEqual([]);
+  }
+});
