@@ -2,7 +2,9 @@ import { structuredPatch } from "diff";
 import type { Change } from "../../resources/resource.ts";
 import { MASK, scrub } from "./secrets.ts";
 
-const SETTING = /^(\s*(?:- )?[A-Za-z_][\w.-]{0,63}(?:: | = |="))/;
+const SETTING = /^\s*(?:- )?[A-Za-z_][\w.-]{0,63}(?:: | = |=")/;
+/** Keys, variables and flags alike. Too loose for a secret file, where it would take base64 for a key. */
+const ANY_SETTING = /^\s*(?:- )?["']?[\w.-]{1,64}["']?(?:: | ?= ?)/;
 const SENSITIVE_KEY = /password|secret|token|auth\b|authorization|key-data/i;
 const STRUCTURE = /^\s*(|\[+[\w."':/ -]+\]+|(- )?[\w.-]+:|[{}[\],]+)\s*$/;
 const DIFF_TIMEOUT_MS = 1000;
@@ -21,7 +23,7 @@ export function maskedDiff({ before, after, secret }: NonNullable<Change["conten
 }
 
 function maskLine(line: string, hideAll: boolean): string {
-  const key = SETTING.exec(line)?.[1];
+  const key = (hideAll ? SETTING : ANY_SETTING).exec(line)?.[0];
   if (key && (hideAll || SENSITIVE_KEY.test(key))) return `${key.replace(/"$/, "")}${MASK}`;
   return hideAll && !STRUCTURE.test(line) ? MASK : scrub(line);
 }

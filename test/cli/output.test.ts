@@ -1,0 +1,54 @@
+import { expect, test } from "bun:test";
+import { maskedDiff } from "../../agent/cli/output/diff.ts";
+import { printable } from "../../agent/cli/output/print.ts";
+import { hideSecrets, scrub, scrubbed } from "../../agent/cli/output/secrets.ts";
+
+test("a diff of a file with no secrets shows all that changes", () => {
+  const diff = maskedDiff({ before: "a: 1\nmaxPods: 110\n", after: "a: 1\nmaxPods: 50\n", secret: false });
+  expect(diff).toBe("@@ -1,2 +1,2 @@\n a: 1\n-maxPods: 110\n+maxPods: 50");
+});
+
+test("a diff of a secret file shows which key changes, and no value", () => {
+  const diff = maskedDiff({ before: '[a]\nuser = "old"\n', after: '[a]\nuser = "new"\n', secret: true });
+  expect(diff).toBe("@@ -1,2 +1,2 @@\n [a]\n-user = ********\n+user = ********");
+});
+
+test.each([
+  ['HTTPS_PROXY="http://u:hunter22@p"', true],
+  ['[host."https://u:hunter22@m.test"]', true],
+  ["hunter22==", true],
+  ['  password = "hunter22"', false],
+  ['"password" = "hunter22"', false],
+  ['password="hunter22"', false],
+  ["password='hunter22'", false],
+  ["REGISTRY_PASSWORD=hunter22", false],
+  ['  "auth": "hunter22",', false],
+  ["    - token: hunter22", false],
+  ["    client-key-data: hunter22", false],
+  ["  --api-token=hunter22 \\", false],
+  ['  "--password=hunter22 x"', false],
+  ["Environment=HTTP_PROXY=http://u:hunter22@p", false],
+  ["-----BEGIN EC PRIVATE KEY-----\nhunter22\n-----END EC PRIVATE KEY-----", false],
+])("a diff masks %j, which the config does not know", (before, secret) => {
+  const diff = maskedDiff({ before, after: "", secret });
+  expect(diff).toContain("********");
+  expect(diff).not.toContain("hunter22");
+});
+
+test.each([
+  ["token abcdef.0123456789abcdef!", "token abcdef.********!"],
+  ["via http://user:p@ss@proxy.test:3128/a", "via http://user:********@proxy.test:3128/a"],
+  ["https://a.test:6443/b@sha256:c", "https://a.test:6443/b@sha256:c"],
+  ["worker.0123456789abcdef.example.com", "worker.0123456789abcdef.example.com"],
+])("%j is shown as %j", (text, shown) => {
+  expect(scrub(text)).toBe(shown);
+});
+
+test("known secrets are masked whole and at any depth, unless they are too short to tell from a word", () => {
+  hideSecrets(['s3"cr.t', 's3"cr.t-and-more', "pod"]);
+  expect(scrubbed({ a: ['a pod, s3"cr.t-and-more, s3"cr.t'] })).toEqual({ a: ["a pod, ********, ********"] });
+});
+
+test("text from outside cannot drive the terminal", () => {
+  expect(printable("a\x1b[2J\r\tb\n")).toBe("a�[2J�\tb\n");
+});

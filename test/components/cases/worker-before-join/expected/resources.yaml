@@ -1,0 +1,303 @@
+module overlay:
+  kind: module
+  needs: []
+  name: overlay
+module br_netfilter:
+  kind: module
+  needs: []
+  name: br_netfilter
+/etc/modules-load.d/node-agent.conf:
+  kind: file
+  needs: []
+  mode: "644"
+sysctl net.ipv4.ip_forward:
+  kind: sysctl
+  needs: []
+  key: net/ipv4/ip_forward
+  value: "1"
+sysctl net.bridge.bridge-nf-call-iptables:
+  kind: sysctl
+  needs:
+    - module overlay
+    - module br_netfilter
+  key: net/bridge/bridge-nf-call-iptables
+  value: "1"
+sysctl fs.inotify.max_user_instances:
+  kind: sysctl
+  needs: []
+  key: fs/inotify/max_user_instances
+  value: "8192"
+  floor: true
+sysctl fs.inotify.max_user_watches:
+  kind: sysctl
+  needs: []
+  key: fs/inotify/max_user_watches
+  value: "1048576"
+  floor: true
+/etc/sysctl.d/zz-node-agent.conf:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/sysctl.d/10-node-agent-limits.conf:
+  kind: file
+  needs: []
+  mode: "644"
+swap off:
+  kind: swap-off
+  needs: []
+cluster membership:
+  kind: membership
+  needs: []
+  leaves:
+    paths:
+      - /var/lib/kubelet/pki
+  name: node-1
+  machine:
+    id: 0123456789abcdef0123456789abcdef
+    addresses:
+      - 10.1.0.5
+  join:
+    endpoint: https://10.1.0.10:6443
+    token: abcdef.0123456789abcdef
+    ca_hash:
+      - sha256:abababababababababababababababababababababababababababababababab
+    timeout: 300000
+  versions: {}
+/etc/kubernetes/pki/ca.crt:
+  kind: file
+  needs:
+    - cluster membership
+  provisional: true
+  mode: "644"
+/etc/kubernetes/kubelet.conf:
+  kind: file
+  needs:
+    - cluster membership
+  provisional: true
+  mode: "644"
+artifact cni-plugins:
+  kind: artifact
+  needs: []
+  provisional: true
+  source:
+    name: cni-plugins
+    urls: []
+    checksumUrls: []
+    digestOrigin: the published checksum file
+    format: tar
+  directory: /opt/cni/bin
+  method: fill
+  programs: []
+/etc/kubernetes/manifests/.node-agent:
+  kind: file
+  needs: []
+  mode: "644"
+artifact containerd:
+  kind: artifact
+  needs: []
+  provisional: true
+  source:
+    name: containerd
+    urls: []
+    checksumUrls: []
+    digestOrigin: the published checksum file
+    format: tar
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - containerd
+    - containerd-shim-runc-v2
+    - ctr
+/etc/containerd/config.toml:
+  kind: file
+  needs: []
+  provisional: true
+  mode: "644"
+/etc/systemd/system/containerd.service:
+  kind: file
+  needs: []
+  mode: "644"
+containerd.service:
+  kind: unit
+  needs:
+    - module overlay
+    - module br_netfilter
+    - artifact containerd
+    - /etc/containerd/config.toml
+    - /etc/systemd/system/containerd.service
+    - systemd daemon-reload
+  restartOn:
+    - artifact containerd
+    - /etc/containerd/config.toml
+    - /etc/systemd/system/containerd.service
+  leaves:
+    paths:
+      - /var/lib/containerd
+      - /run/containerd
+  name: containerd.service
+containerd answers:
+  kind: health
+  needs:
+    - containerd.service
+  unit: containerd.service
+  probe:
+    criSocket: /run/containerd/containerd.sock
+  timeoutMs: 300000
+artifact runc:
+  kind: artifact
+  needs: []
+  provisional: true
+  source:
+    name: runc
+    urls: []
+    checksumUrls: []
+    digestOrigin: the published checksum file
+    format: file
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - runc
+/etc/crictl.yaml:
+  kind: file
+  needs: []
+  mode: "644"
+artifact kubelet:
+  kind: artifact
+  needs: []
+  provisional: true
+  source:
+    name: kubelet
+    urls: []
+    checksumUrls: []
+    digestOrigin: the published checksum file
+    format: file
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - kubelet
+/var/lib/kubelet/config.yaml:
+  kind: file
+  needs: []
+  provisional: true
+  mode: "644"
+/etc/systemd/system/kubelet.service:
+  kind: file
+  needs: []
+  mode: "644"
+/var/lib/kubelet/registration.env:
+  kind: file
+  needs: []
+  provisional: true
+  mode: "644"
+kubelet.service:
+  kind: unit
+  needs:
+    - module overlay
+    - module br_netfilter
+    - /etc/modules-load.d/node-agent.conf
+    - sysctl net.ipv4.ip_forward
+    - sysctl net.bridge.bridge-nf-call-iptables
+    - sysctl fs.inotify.max_user_instances
+    - sysctl fs.inotify.max_user_watches
+    - /etc/sysctl.d/zz-node-agent.conf
+    - /etc/sysctl.d/10-node-agent-limits.conf
+    - swap off
+    - containerd answers
+    - artifact runc
+    - /etc/kubernetes/manifests/.node-agent
+    - /var/lib/kubelet/registration.env
+    - artifact kubelet
+    - /var/lib/kubelet/config.yaml
+    - /etc/systemd/system/kubelet.service
+    - cluster membership
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/kubelet.conf
+    - systemd daemon-reload
+  restartOn:
+    - artifact kubelet
+    - /var/lib/kubelet/config.yaml
+    - /etc/systemd/system/kubelet.service
+    - cluster membership
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/kubelet.conf
+  leaves:
+    paths:
+      - /var/lib/kubelet
+      - /var/log/pods
+      - /var/log/containers
+    chainPrefixes:
+      - KUBE-
+  name: kubelet.service
+kubelet answers:
+  kind: health
+  needs:
+    - kubelet.service
+  unit: kubelet.service
+  probe:
+    url: http://127.0.0.1:10248/healthz
+  timeoutMs: 300000
+node registration:
+  kind: registration
+  needs:
+    - kubelet answers
+  provisional: true
+  name: node-1
+  labels: {}
+  taints: []
+  timeoutMs: 300000
+node is ready:
+  kind: readiness
+  needs:
+    - node registration
+    - containerd.service
+    - kubelet.service
+    - artifact cni-plugins
+  name: node-1
+  state: ready
+  timeoutMs: 300000
+a pod starts:
+  kind: proof
+  needs:
+    - node is ready
+    - containerd.service
+    - kubelet.service
+    - artifact cni-plugins
+  restartOn:
+    - containerd.service
+    - kubelet.service
+    - artifact cni-plugins
+  provisional: true
+  name: node-1
+  image: (known after apply)
+  manifestPath: /etc/kubernetes/manifests/node-agent-proof.json
+  criSocket: /run/containerd/containerd.sock
+  maxPods: 110
+  units:
+    - containerd.service
+    - kubelet.service
+  timeoutMs: 300000
+artifact crictl:
+  kind: artifact
+  needs: []
+  provisional: true
+  source:
+    name: crictl
+    urls: []
+    checksumUrls: []
+    digestOrigin: the published checksum file
+    format: tar
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - crictl
+systemd daemon-reload:
+  kind: daemon-reload
+  needs:
+    - /etc/systemd/system/containerd.service
+    - /etc/systemd/system/kubelet.service
+  restartOn:
+    - /etc/systemd/system/containerd.service
+    - /etc/systemd/system/kubelet.service
+  enabled:
+    - containerd.service
+    - kubelet.service

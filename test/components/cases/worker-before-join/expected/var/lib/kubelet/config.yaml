@@ -1,0 +1,32 @@
+# Written by Node Agent, which undoes edits to this file. Change its config instead.
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication:
+  anonymous:
+    enabled: false
+  webhook:
+    enabled: true
+  x509:
+    clientCAFile: /etc/kubernetes/pki/ca.crt
+authorization:
+  mode: Webhook
+rotateCertificates: true
+cgroupDriver: systemd
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+clusterDNS:
+  - (known after apply)
+clusterDomain: cluster.local
+resolvConf: /run/systemd/resolve/resolv.conf
+staticPodPath: /etc/kubernetes/manifests
+healthzBindAddress: 127.0.0.1
+healthzPort: 10248
+failSwapOn: true
+kubeReserved:
+  cpu: 80m
+  memory: 1819Mi
+evictionHard:
+  memory.available: 100Mi
+  nodefs.available: 10%
+  nodefs.inodesFree: 5%
+  imagefs.available: 15%
+  imagefs.inodesFree: 5%
