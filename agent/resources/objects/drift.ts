@@ -18,7 +18,7 @@ const MOST_NAMED = 3;
 
 /** Compares a set with the cluster. An object that nobody has written to since the last run costs one GET. */
 export function findDrift(job: Job, set: Wanted[], memory: Applied | undefined, once: boolean): Promise<Finding[]> {
-  return forEach(job, set, async function look(wanted, signal): Promise<Finding> {
+  return forEach(job, set, async function look(wanted, signal, tries = 3): Promise<Finding> {
     const { ref, object, hash } = wanted;
     const listed = memory?.objects[keyOf(ref)];
     const sameContent = listed?.hash === hash;
@@ -38,7 +38,8 @@ export function findDrift(job: Job, set: Wanted[], memory: Applied | undefined, 
     if (after && fingerprint(essentials(after)) === fingerprint(essentials(live)))
       return { ...wanted, listed: listing(ref, live, ours, hash) };
     // Someone wrote between the two requests, so the difference may be theirs.
-    if (after && after.metadata.resourceVersion !== resourceVersion) return look(wanted, signal);
+    if (after && after.metadata.resourceVersion !== resourceVersion && tries > 1)
+      return look(wanted, signal, tries - 1);
     const how = sameContent ? "edited" : "changed";
     return { ...wanted, listed: listing(ref, live, ours), drift: { how, before: live, after: after ?? object } };
   });
