@@ -1,3 +1,4 @@
+import { rm } from "node:fs/promises";
 import { execa } from "execa";
 
 const FLAGS = [
@@ -9,9 +10,12 @@ const FLAGS = [
   "--compile-exec-argv=--use-system-ca",
 ];
 
+const root = `${import.meta.dir}/..`;
 await execa(process.execPath, ["build", ...FLAGS, "agent/main.ts", "--outfile=dist/agent"], {
-  cwd: `${import.meta.dir}/..`,
+  cwd: root,
   stdout: "ignore",
   stderr: "inherit",
 });
+// The binary holds its own source maps.
+for await (const map of new Bun.Glob("dist/*.map").scan({ cwd: root, absolute: true })) await rm(map);
 console.error("Built dist/agent");

@@ -19,7 +19,10 @@ export function hostVetting(warn: (message: string) => void): (node: NodeSpec) =
     const wanted = fingerprint({ ...expectations, freeBytes: undefined });
     if (wanted === vetted) return;
 
-    const findings = await preflight(expectations, node.host);
+    const choseResolver = node.config.kubelet.config.resolvConf !== undefined;
+    const findings = (await preflight(expectations, node.host)).filter(
+      ({ id }) => !(choseResolver && id.startsWith("resolver-")),
+    );
     for (const { severity, summary, remedy } of findings) if (severity === "warning") warn(`${summary}. ${remedy}`);
     const errors = findings.filter(({ severity }) => severity === "error");
     if (errors.length > 0) throw unfit(errors);

@@ -5,21 +5,19 @@ export interface UnitState {
   loadState: string;
   activeState: string;
   subState: string;
-  enabled: boolean;
   restarts: number;
   /** New at each start. */
   invocation: string;
 }
 
 export async function unitState(unit: string, signal: AbortSignal): Promise<UnitState> {
-  const properties = "--property=LoadState,ActiveState,SubState,UnitFileState,NRestarts,InvocationID";
+  const properties = "--property=LoadState,ActiveState,SubState,NRestarts,InvocationID";
   const { stdout } = await run("systemctl", ["show", properties, "--", unit], { signal });
   const field = (name: string): string => new RegExp(`^${name}=(.*)$`, "m").exec(stdout)?.[1] ?? "";
   return {
     loadState: field("LoadState"),
     activeState: field("ActiveState"),
     subState: field("SubState"),
-    enabled: field("UnitFileState") === "enabled",
     restarts: Number(field("NRestarts")),
     invocation: field("InvocationID"),
   };
@@ -29,10 +27,26 @@ export async function unitState(unit: string, signal: AbortSignal): Promise<Unit
 const JOB_TIMEOUT_MS = 200_000;
 
 export async function systemctl(verb: string, unit: string, signal: AbortSignal): Promise<void> {
-  const noReload = verb === "enable" || verb === "disable" ? ["--no-reload"] : [];
+  const noReload = verb === "disable" ? ["--no-reload"] : [];
   const outcome = await run("systemctl", [verb, ...noReload, "--", unit], { signal, timeoutMs: JOB_TIMEOUT_MS });
   if (outcome.ok) return;
   throw await unitFailure(unit, `could not ${verb} ${unit}`, signal, outcome.stderr.split("\n")[0]);
+}
+
+export async function notEnabled(units: string[], signal: AbortSignal): Promise<string[]> {
+  const states = (await run("systemctl", ["is-enabled", "--", ...units], { signal })).stdout.split("\n");
+  return units.filter((_unit, index) => states[index] !== "enabled" && states[index] !== "static");
+}
+
+export async function enableUnits(units: string[], signal: AbortSignal): Promise<void> {
+  const outcome = await run("systemctl", ["enable", "--no-reload", "--", ...units], { signal });
+  if (outcome.ok) return;
+  throw new Failure(Exit.host, {
+    id: "unit-not-enabled",
+    summary: "systemd could not enable a unit",
+    evidence: [outcome.stderr],
+    remedy: "See `systemctl status` of that unit.",
+  });
 }
 
 export async function reloadSystemd(signal: AbortSignal): Promise<void> {

@@ -7,7 +7,7 @@ import type { Pins } from "../facts/survey.ts";
 import { CNI_BIN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../paths.ts";
 import type { ArtifactResource } from "../resources/artifact.ts";
 import type { Resource } from "../resources/resource.ts";
-import type { UnitResource } from "../resources/unit.ts";
+import { isUnit } from "../resources/unit.ts";
 import { kernelModules } from "./host.ts";
 import { proxyHealthPort } from "./kube-proxy.ts";
 import { kubeletSettings } from "./kubelet.ts";
@@ -21,7 +21,7 @@ const FIRST_RUN_BYTES = 700e6;
 export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectations {
   const { config, version } = node;
   const settings = kubeletSettings(node);
-  const units = resources.filter((resource): resource is UnitResource => resource.kind === "unit");
+  const units = resources.filter(isUnit);
   const proxyPorts = node.kubeProxy.run === "unit" ? [proxyHealthPort(node)] : [];
   return {
     tools: toolsOf(node),

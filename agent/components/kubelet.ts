@@ -104,6 +104,11 @@ export function kubeletSettings(node: NodeSpec): Table {
   return merge(ours, config.kubelet.config);
 }
 
+export function podLimit({ config: { kubelet }, host }: NodeSpec): number {
+  const maxPods = Number(kubelet.flags["max-pods"] ?? kubelet.config.maxPods) || 110;
+  return Math.min(maxPods, Number(kubelet.flags["pods-per-core"] ?? kubelet.config.podsPerCore) * host.cpus || maxPods);
+}
+
 function healthAddress({ healthzBindAddress: address, healthzPort: port }: Table): string {
   return hostPort(["0.0.0.0", "::"].includes(String(address)) ? "127.0.0.1" : String(address), Number(port));
 }

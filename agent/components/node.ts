@@ -6,13 +6,13 @@ import { proof } from "../resources/node/proof.ts";
 import { readiness } from "../resources/node/readiness.ts";
 import { registration } from "../resources/node/registration.ts";
 import type { Resource } from "../resources/resource.ts";
-import { daemonReload } from "../resources/unit.ts";
+import { daemonReload, isUnit } from "../resources/unit.ts";
 import { containerd, criSocket } from "./containerd.ts";
 import { UNKNOWN } from "./formats/text.ts";
 import { host } from "./host.ts";
 import { identity } from "./identity.ts";
 import { kubeProxy } from "./kube-proxy.ts";
-import { kubelet, kubeletSettings, nodeLabels } from "./kubelet.ts";
+import { kubelet, kubeletSettings, nodeLabels, podLimit } from "./kubelet.ts";
 import { bridge, cniPlugins } from "./network.ts";
 import { tools } from "./programs.ts";
 import { proxyEnvironment } from "./proxy.ts";
@@ -22,7 +22,7 @@ import type { NodeSpec } from "./spec.ts";
 export function renderNode(node: NodeSpec): Resource[] {
   const resources = [...worker(node), ...tools(node)].map((resource) => leaveUnmanaged(node, resource));
   const unitFiles = resources.filter((resource) => isFile(resource) && resource.path.startsWith(`${UNIT_DIR}/`));
-  return [...resources, daemonReload(unitFiles)];
+  return [...resources, daemonReload(unitFiles, resources.filter(isUnit))];
 }
 
 function worker(node: NodeSpec): Resource[] {
@@ -72,6 +72,7 @@ function finishLine(node: NodeSpec, registered: Resource, podInputs: Resource[])
     image: node.pauseImage ?? UNKNOWN,
     manifestPath: join(manifestDirectory(node), "node-agent-proof.json"),
     criSocket: criSocket(node),
+    maxPods: podLimit(node),
     units: ["containerd.service", "kubelet.service"],
     timeoutMs,
   };

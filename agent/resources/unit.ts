@@ -1,8 +1,8 @@
 import { run } from "../clients/process.ts";
-import { reloadSystemd, systemctl, unitState } from "../clients/systemd.ts";
+import { enableUnits, notEnabled, reloadSystemd, systemctl, unitState } from "../clients/systemd.ts";
 import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 
-/** A unit that is enabled and active. Its files are resources of their own, which it restarts on. */
+/** A unit that is active. Its files are resources of their own, which it restarts on. */
 export interface UnitResource extends Resource {
   kind: "unit";
   name: string;
@@ -10,35 +10,40 @@ export interface UnitResource extends Resource {
   inPlaceIf?: string[][];
 }
 
-export const RELOAD_ID = "systemd daemon-reload";
+/** systemd has read the unit files, and will start these units at boot. Enabling needs a reload too, hence both in one. */
+export interface ReloadResource extends Resource {
+  kind: "daemon-reload";
+  enabled: string[];
+}
+
+const RELOAD_ID = "systemd daemon-reload";
 
 export function unit(name: string, options: Placement & Pick<UnitResource, "inPlaceIf">): UnitResource {
   const placed = place("unit", name, options);
   return { ...placed, needs: [...placed.needs, RELOAD_ID], name, inPlaceIf: options.inPlaceIf };
 }
 
+export function isUnit(resource: Resource): resource is UnitResource {
+  return resource.kind === "unit";
+}
+
 /** The one reload that all units wait for. */
-export function daemonReload(unitFiles: Resource[]): Resource {
-  return place("daemon-reload", RELOAD_ID, { restartOn: unitFiles });
+export function daemonReload(unitFiles: Resource[], units: UnitResource[]): ReloadResource {
+  return { ...place("daemon-reload", RELOAD_ID, { restartOn: unitFiles }), enabled: units.map(({ name }) => name) };
 }
 
 export const unitKind: Kind<UnitResource, { name: string }> = {
   async observe({ name, inPlaceIf = [] }, { changedInputs, signal }) {
-    const state = await unitState(name, signal);
-    if (state.activeState !== "active") return { action: "start" };
+    if ((await unitState(name, signal)).activeState !== "active") return { action: "start" };
     if (changedInputs.length > 0) return { action: "restart", reason: `for ${changedInputs.join(", ")}` };
     const checks = await Promise.all(inPlaceIf.map(([program = "", ...args]) => run(program, args, { signal })));
-    if (checks.some(({ ok }) => !ok)) return { action: "restart", reason: "what it set up is gone" };
-    return state.enabled ? undefined : { action: "update", reason: "it would not start at boot" };
+    return checks.every(({ ok }) => ok) ? undefined : { action: "restart", reason: "what it set up is gone" };
   },
 
   claim: async ({ name }) => ({ name }),
 
-  async apply({ name }, { signal }, { action }) {
-    // Even a start is a restart: a unit that is waiting out its back-off, or is just starting, may have old settings.
-    const verbs = action === "update" ? ["enable"] : ["enable", "restart"];
-    await Promise.all(verbs.map((verb) => systemctl(verb, name, signal)));
-  },
+  // Even a start is a restart: a unit that is waiting out its back-off, or is just starting, may have old settings.
+  apply: ({ name }, { signal }) => systemctl("restart", name, signal),
 
   async remove({ name }, { signal }) {
     if ((await unitState(name, signal)).loadState === "not-found") return;
@@ -47,7 +52,15 @@ export const unitKind: Kind<UnitResource, { name: string }> = {
   },
 };
 
-export const daemonReloadKind: Kind = {
-  observe: async (_resource, { changedInputs }) => (changedInputs.length > 0 ? { action: "run" } : undefined),
-  apply: (_resource, { signal }) => reloadSystemd(signal),
+export const daemonReloadKind: Kind<ReloadResource> = {
+  async observe({ enabled }, { changedInputs, signal }) {
+    if (changedInputs.length > 0) return { action: "run" };
+    const disabled = await notEnabled(enabled, signal);
+    return disabled.length > 0 ? { action: "run", reason: `to start ${disabled.join(", ")} at boot` } : undefined;
+  },
+
+  async apply({ enabled }, { signal }) {
+    await enableUnits(enabled, signal);
+    await reloadSystemd(signal);
+  },
 };

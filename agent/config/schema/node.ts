@@ -61,7 +61,7 @@ export const node = table({
   )
     .optional()
     .describe("Take the address from the first of these ranges that has one. A leading `!` excludes a range."),
-  address_timeout: duration.prefault("2m").describe("How long to wait for an address that has not arrived yet."),
+  address_timeout: duration.prefault("10m").describe("How long to wait for an address that has not arrived yet."),
   labels: labels.default({}).describe("Labels that the Node has from the moment it registers."),
   taints: list(taint).default([]).describe("Taints that the Node registers with, as `key=value:Effect`."),
   wait_for: oneOf("pod", "ready", "registered")

@@ -16,6 +16,8 @@ export interface ProofResource extends Resource {
   image: string;
   manifestPath: string;
   criSocket: string;
+  /** The kubelet's limit, which the Node may not show yet. */
+  maxPods: number;
   /** The services whose restart, a reboot included, calls for a new proof. */
   units: string[];
   timeoutMs: number;
@@ -46,16 +48,11 @@ export const proofKind: Kind<ProofResource, Proved> = {
 
   async apply(resource, context) {
     const { manifestPath } = resource;
-    const sinceMs = Date.now();
     await context.remember({ manifestPath });
     const shownUnder = await invocations(resource, context);
     try {
-      if (await isFull(resource.name, context)) {
-        context.warn("could not tell whether a pod starts: the node already runs as many as it may");
-        return;
-      }
-      await awaitPod(resource, context, sinceMs);
-      await context.remember({ manifestPath, invocations: shownUnder });
+      if (await awaitPod(resource, context)) await context.remember({ manifestPath, invocations: shownUnder });
+      else context.warn("could not tell whether a pod starts: the node already runs as many as it may");
     } finally {
       await removeFile(manifestPath);
     }
@@ -70,7 +67,7 @@ async function invocations({ units }: ProofResource, { signal }: View): Promise<
 }
 
 /** A static pod is critical to the kubelet, which would evict someone's pod to make room for it. */
-async function isFull(name: string, context: Context<Proved>): Promise<boolean> {
+async function isFull({ name, maxPods }: ProofResource, context: Context<Proved>): Promise<boolean> {
   await using kube = await connectAsNode(context);
   const selector = encodeURIComponent(`spec.nodeName=${name},status.phase!=Succeeded,status.phase!=Failed`);
   const [node, pods] = await Promise.all([
@@ -78,16 +75,18 @@ async function isFull(name: string, context: Context<Proved>): Promise<boolean> 
     kube.get<{ items: { metadata: { name: string } }[] }>(`/api/v1/pods?fieldSelector=${selector}`),
   ]);
   const others = pods?.items.filter(({ metadata }) => metadata.name !== `${POD_NAME}-${name}`) ?? [];
-  return others.length >= Number(node?.status.allocatable?.pods);
+  return others.length >= Math.min(maxPods, Number(node?.status.allocatable?.pods ?? maxPods));
 }
 
-async function awaitPod(resource: ProofResource, context: Context<Proved>, sinceMs: number): Promise<void> {
+/** Gives `false` if there is no room for one. */
+function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<boolean> {
   const cri = connectCri(resource.criSocket, context.signal);
-  const changedAtMs = Math.min(sinceMs, context.inputsChangedAtMs);
+  const changedAtMs = Math.min(Date.now(), context.inputsChangedAtMs);
   let asked = false;
-  await whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
+  return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
     const seen = await hasPodSince(cri, changedAtMs).catch((error) => errorMessage(error));
-    if (seen === true) return;
+    if (seen === true) return true;
+    if (!asked && (await isFull(resource, context))) return false;
     if (!asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
     asked = true;
 

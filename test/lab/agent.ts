@@ -1,0 +1,88 @@
+import TOML from "@iarna/toml";
+import { mapValues, merge, type Table } from "../../agent/data.ts";
+import type { Result as RunResult } from "../../agent/engine/result.ts";
+import type { Artifact } from "./artifacts.ts";
+import { KUBELET_SETTINGS } from "./cluster/kubeadm-node.ts";
+import type { OpenLab } from "./lab.ts";
+import type { LabNode } from "./node/node.ts";
+import type { NodeOptions } from "./node/record.ts";
+
+export interface AgentNode extends LabNode {
+  /** Replaces config.toml. The lab's own settings are in a drop-in. */
+  configure(...settings: Table[]): Promise<void>;
+  /** Adds a drop-in that wins over config.toml and the lab's. */
+  override(settings: Table): Promise<void>;
+  agent(...args: string[]): ReturnType<LabNode["run"]>;
+  /** `agent up`, which must succeed. */
+  up(...args: string[]): Promise<RunResult>;
+  /** `agent up`, which must fail. */
+  failUp(...args: string[]): Promise<RunResult & { output: string }>;
+  result(): Promise<RunResult>;
+}
+
+export function toml(...settings: Table[]): string {
+  return TOML.stringify(merge({}, ...settings) as TOML.JsonMap);
+}
+
+export function joinSettings({ endpoint, token, caHash }: { endpoint: string; token: string; caHash: string }): Table {
+  return { join: { endpoint, token, ca_hash: caHash } };
+}
+
+export function artifactSettings(artifacts: Record<string, Artifact>): Table {
+  return { artifacts: mapValues(artifacts, ({ version, sha256 }) => ({ version, sha256 })) };
+}
+
+/** What every node needs because it is a container on a shared kernel, with programs that are not upstream's builds. */
+export function labSettings(lab: OpenLab, options: NodeOptions = {}): Table {
+  const { kubelet, "kube-proxy": kubeProxy, "cni-plugins": plugins, containerd, runc } = lab.artifacts;
+  return merge(
+    artifactSettings({ "cni-plugins": plugins, ...(options.containerd === "none" && { containerd, runc }) }),
+    {
+      download: { mirror: lab.mirror.url },
+      artifacts: {
+        kubelet: { sha256: kubelet.sha256 },
+        "kube-proxy": { sha256: kubeProxy.sha256 },
+        crictl: { enabled: false },
+      },
+      // Swap belongs to the whole machine.
+      host: { swap: "keep" },
+      runtime: {
+        cgroup_driver: "cgroupfs",
+        containerd: { plugins: { "io.containerd.grpc.v1.cri": { restrict_oom_score_adj: true } } },
+      },
+      kubelet: { config: KUBELET_SETTINGS },
+      kube_proxy: { config: { conntrack: { maxPerCore: 0 } } },
+    },
+  );
+}
+
+/** Boots a node that has the agent, its unit and the lab's settings, and no config of its own yet. */
+export async function agentNode(lab: OpenLab, name: string, options: NodeOptions = {}): Promise<AgentNode> {
+  const node = await lab.node(name, options);
+  await node.installAgent();
+  await node.write("/etc/node-agent/config.d/50-lab.toml", toml(labSettings(lab, options)));
+  const agent = (...args: string[]): ReturnType<LabNode["run"]> => node.run(["agent", ...args], { timeoutMs: 200_000 });
+
+  async function up(succeeds: boolean, args: string[]): Promise<RunResult & { output: string }> {
+    const { exitCode, stdout, stderr } = await agent("up", "--json", ...args);
+    if ((exitCode === 0) !== succeeds) throw new Error(`agent up on ${name} exited with ${exitCode}:\n${stderr}`);
+    return { ...JSON.parse(stdout), output: stderr };
+  }
+
+  return Object.assign(node, {
+    configure: (...settings: Table[]) => node.write("/etc/node-agent/config.toml", toml(...settings), 0o600),
+    override: (settings: Table) => node.write("/etc/node-agent/config.d/90-override.toml", toml(settings), 0o600),
+    agent,
+    up: (...args: string[]) => up(true, args),
+    failUp: (...args: string[]) => up(false, args),
+    result: async () => JSON.parse(await node.read("/run/node-agent/result.json")),
+  });
+}
+
+/** What a run did, as in "restart kubelet.service". */
+export function actionsOf({ steps }: RunResult): string[] {
+  return steps
+    .filter(({ action, onlyChecks }) => action && !onlyChecks)
+    .map(({ action, id }) => `${action} ${id}`)
+    .sort();
+}
