@@ -1,21 +1,98 @@
 import "reflect-metadata";
-import { KeyObject } from "node:crypto";
-import { Pkcs10CertificateRequestGenerator } from "@peculiar/x509";
+import { createPrivateKey, KeyObject, randomBytes } from "node:crypto";
+import * as x509 from "@peculiar/x509";
+import { isIp } from "../cidr.ts";
+import { type Pair, type Profile, publicKeyOf, SERIAL_PREFIX, USAGES } from "./certificates.ts";
 
 /** Slow to load, so import it only when something has to be signed. */
 
 const P256 = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+const RSA = { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
+
+const YEAR_MS = 365 * 86_400_000;
+/** So that a machine whose clock is behind accepts a new certificate. */
+const SET_BACK_MS = 3_600_000;
 
 export async function createRequest(
   commonName: string,
   organization: string,
 ): Promise<{ request: string; key: string }> {
   const keys = await crypto.subtle.generateKey(P256, true, ["sign", "verify"]);
-  const request = await Pkcs10CertificateRequestGenerator.create({
+  const request = await x509.Pkcs10CertificateRequestGenerator.create({
     name: [{ O: [organization] }, { CN: [commonName] }],
     keys,
     signingAlgorithm: P256,
   });
   const key = KeyObject.from(keys.privateKey).export({ type: "sec1", format: "pem" }).toString();
   return { request: `${request.toString("pem")}\n`, key };
+}
+
+/** The public key of a signing request, if the request parses and was signed with that key. */
+export async function requestedKey(pem: string): Promise<string | undefined> {
+  try {
+    const request = new x509.Pkcs10CertificateRequest(pem);
+    return (await request.verify()) ? request.publicKey.toString("pem") : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export async function createAuthority(commonName: string, key: string): Promise<string> {
+  const publicKey = new x509.PublicKey(publicKeyOf(key));
+  const name = [{ CN: [commonName] }];
+  const { digitalSignature, keyCertSign } = x509.KeyUsageFlags;
+  return sign(key, 10 * YEAR_MS, {
+    subject: name,
+    issuer: name,
+    publicKey,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, undefined, true),
+      new x509.KeyUsagesExtension(digitalSignature | keyCertSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(publicKey),
+    ],
+  });
+}
+
+export function issue(profile: Profile, publicKeyPem: string, ca: Pair, lifetimeMs = YEAR_MS): Promise<string> {
+  const { commonName, organization, names, usages } = profile;
+  const issuer = new x509.X509Certificate(ca.cert);
+  const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  const publicKey = new x509.PublicKey(publicKeyPem);
+  const { digitalSignature, keyEncipherment } = x509.KeyUsageFlags;
+  const alternatives = names.map((value) => ({ type: isIp(value) ? ("ip" as const) : ("dns" as const), value }));
+  return sign(ca.key, lifetimeMs, {
+    subject: [...(organization ? [{ O: [organization] }] : []), { CN: [commonName] }],
+    // Go compares names byte by byte, so the issuer's is not passed as text.
+    issuer: issuer.subjectName,
+    publicKey,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(
+        digitalSignature | (publicKey.algorithm.name === RSA.name ? keyEncipherment : 0),
+        true,
+      ),
+      new x509.ExtendedKeyUsageExtension(usages.map((usage) => USAGES[usage])),
+      ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
+      ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(alternatives)] : []),
+    ],
+  });
+}
+
+async function sign(
+  keyPem: string,
+  lifetimeMs: number,
+  fields: Omit<x509.X509CertificateCreateWithKeyParams, "signingKey">,
+): Promise<string> {
+  const key = createPrivateKey(keyPem);
+  const algorithm = key.asymmetricKeyType === "rsa" ? RSA : { ...P256, namedCurve: key.export({ format: "jwk" }).crv };
+  const der = new Uint8Array(key.export({ type: "pkcs8", format: "der" }));
+  const certificate = await x509.X509CertificateGenerator.create({
+    ...fields,
+    serialNumber: SERIAL_PREFIX + randomBytes(12).toString("hex"),
+    notBefore: new Date(Date.now() - SET_BACK_MS),
+    notAfter: new Date(Date.now() + lifetimeMs),
+    signingAlgorithm: algorithm,
+    signingKey: await crypto.subtle.importKey("pkcs8", der, algorithm, false, ["sign"]),
+  });
+  return `${certificate.toString("pem")}\n`;
 }

@@ -1,0 +1,95 @@
+import { X509Certificate } from "node:crypto";
+import {
+  generateKey,
+  type KeyType,
+  type Pair,
+  type Profile,
+  publicKeyOf,
+  SERIAL_PREFIX,
+} from "../../clients/certificates.ts";
+import { type Authority, resolveAuthority } from "./authority.ts";
+import { difference, expiresSoon, faultOf } from "./faults.ts";
+import { suppliedCertificate, suppliedKey } from "./key-file.ts";
+import { refusal, type Step, type Warn } from "./survey.ts";
+
+/** A certificate with its key, however the two are stored. */
+export interface Credential {
+  issuer: Authority;
+  keyType: KeyType;
+  /** What the agent issues. */
+  profile: Profile;
+  /** The least that a certificate from anyone else must have. */
+  required: Partial<Profile>;
+  /** Its key in the config, for messages. */
+  setting?: string;
+  supplied?: Pair;
+  /** The node does without it if it can be neither found nor issued. */
+  optional?: boolean;
+}
+
+export interface Store {
+  path: string;
+  found: Partial<Pair>;
+  write(pair: Pair): Promise<void>;
+}
+
+/** The step that puts a new certificate in the store, unless the one in it is to stay. */
+export async function surveyCredential(credential: Credential, store: Store, warn: Warn): Promise<Step | undefined> {
+  const { issuer, required, setting, supplied } = credential;
+  const { path, found } = store;
+  const ca = await resolveAuthority(issuer);
+  const action = found.cert === undefined ? "create" : "update";
+
+  if (supplied) {
+    const pair = await checkSupplied(credential, supplied, ca?.cert, warn);
+    if (pair.cert === found.cert && pair.key === found.key) return undefined;
+    return { action, reason: `from ${setting}`, run: () => store.write(pair) };
+  }
+
+  const fault = faultOf(found, required, ca?.cert);
+  if (ca && !ca.key) {
+    const trouble = fault ?? expiresSoon(new X509Certificate(found.cert ?? ""));
+    const summary = `${path} ${trouble}, and there is no ${issuer.keyPath} to issue one with`;
+    const remedy = `Give a certificate as ${setting}, or the CA's key as ${issuer.setting}.key.`;
+    if (fault && !credential.optional) throw refusal("pki-cannot-issue", summary, remedy);
+    if (trouble && found.cert !== undefined) warn(summary);
+    return undefined;
+  }
+
+  const reason = fault ?? whyRenew(new X509Certificate(found.cert ?? ""), credential.profile);
+  if (!reason) return undefined;
+  return {
+    action,
+    reason: action === "create" ? "a new certificate" : `its certificate ${reason}`,
+    async run() {
+      if (!ca?.key) throw new Error(`${path} was to be issued before its CA`);
+      const { issue } = await import("../../clients/x509.ts");
+      const key = await generateKey(credential.keyType);
+      const cert = await issue(credential.profile, publicKeyOf(key), { cert: ca.cert, key: ca.key });
+      await store.write({ cert, key });
+    },
+  };
+}
+
+async function checkSupplied(
+  { issuer, required, setting }: Credential,
+  supplied: Pair,
+  ca: string | undefined,
+  warn: Warn,
+): Promise<Pair> {
+  const cert = await suppliedCertificate(supplied.cert, `${setting}.cert`);
+  const key = await suppliedKey(supplied.key, `${setting}.key`);
+  if (!ca) throw refusal("pki-unusable", `${setting} comes without its CA`, `Give that as ${issuer.setting}.`);
+  const fault = faultOf({ cert, key }, required, ca);
+  const remedy = `Give one from ${issuer.setting} that fits this node or, if the node has that CA's key, none.`;
+  if (fault) throw refusal("pki-unusable", `${setting} ${fault}`, remedy);
+  const ending = expiresSoon(new X509Certificate(cert));
+  if (ending) warn(`${setting} ${ending}; the agent does not renew what is supplied`);
+  return { cert, key };
+}
+
+/** Someone else's certificate stays for as long as it works; the agent's own follows the config exactly. */
+function whyRenew(certificate: X509Certificate, profile: Profile): string | undefined {
+  const ours = certificate.serialNumber.toUpperCase().startsWith(SERIAL_PREFIX);
+  return expiresSoon(certificate) ?? (ours ? difference(certificate, profile) : undefined);
+}

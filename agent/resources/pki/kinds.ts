@@ -1,0 +1,39 @@
+import { mapValues, unique } from "../../data.ts";
+import { asFailure } from "../../errors.ts";
+import type { Context, Kind, Kinds, Resource } from "../resource.ts";
+import { surveyAuthority } from "./authority.ts";
+import { surveyEncryption } from "./encryption.ts";
+import { surveyKubeconfig } from "./kubeconfig.ts";
+import { surveyKubeletClient } from "./kubelet-client.ts";
+import { surveyLeaf } from "./leaf.ts";
+import { surveyServiceAccount } from "./service-account.ts";
+import { kindFrom, type Survey, withoutSupplied } from "./survey.ts";
+
+/** Met if all of `subjects` can be brought about. They need it, so a refusal comes before the first is written. */
+export interface PkiCheckResource extends Resource {
+  kind: "pki-check";
+  subjects: Resource[];
+}
+
+const SURVEYS = {
+  authority: surveyAuthority,
+  certificate: surveyLeaf,
+  "encryption-config": surveyEncryption,
+  kubeconfig: surveyKubeconfig,
+  "kubelet-certificate": surveyKubeletClient,
+  "service-account-key": surveyServiceAccount,
+} as unknown as Record<string, Survey<Resource>>;
+
+/** It looks again once its needs are met, as a mount may have brought etcd's data into view. */
+const checkKind: Kind<PkiCheckResource> = { prepare: check, settle: check, forStorage: withoutSupplied };
+
+export const PKI_KINDS: Kinds = { ...mapValues(SURVEYS, (survey) => kindFrom(survey)), "pki-check": checkKind };
+
+async function check({ subjects }: PkiCheckResource, { warn }: Context): Promise<void> {
+  const outcomes = await Promise.allSettled(subjects.map((subject) => SURVEYS[subject.kind]?.(subject, warn)));
+  const [first, ...others] = outcomes.flatMap((each) => (each.status === "rejected" ? [asFailure(each.reason)] : []));
+  if (!first) return;
+  const more = unique(others.map(({ message }) => message)).filter((message) => message !== first.message);
+  first.evidence.push(...more.map((message) => `also: ${message}`));
+  throw first;
+}

@@ -1,0 +1,19 @@
+import { dirname, join } from "node:path";
+import { CLUSTER_CA } from "../../paths.ts";
+
+/** Where kubeadm keeps these. */
+export const PKI_DIR = dirname(CLUSTER_CA);
+export const KUBECONFIG_DIR = dirname(PKI_DIR);
+
+export interface PairPaths {
+  certPath: string;
+  keyPath: string;
+}
+
+export function pairPaths(stem: string, directory = PKI_DIR): PairPaths {
+  return { certPath: join(directory, `${stem}.crt`), keyPath: join(directory, `${stem}.key`) };
+}
+
+export function kubeconfigPath(name: string): string {
+  return join(KUBECONFIG_DIR, `${name}.conf`);
+}

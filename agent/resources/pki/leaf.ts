@@ -1,0 +1,48 @@
+import { chmod, stat } from "node:fs/promises";
+import type { Pair } from "../../clients/certificates.ts";
+import { ifPresent, readText, writeAtomically } from "../../clients/files.ts";
+import type { Resource } from "../resource.ts";
+import { type Credential, surveyCredential } from "./credential.ts";
+import { protectSecret, readPair, writeSecret } from "./key-file.ts";
+import type { PairPaths } from "./layout.ts";
+import type { Step, Warn } from "./survey.ts";
+
+/** A certificate and its key, in a file each. */
+export interface LeafResource extends Resource, Credential, PairPaths {
+  kind: "certificate";
+  /** The user who may read the key, if it is not root. */
+  owner?: string;
+}
+
+export async function surveyLeaf(leaf: LeafResource, warn: Warn): Promise<Step | undefined> {
+  const { certPath, keyPath, owner } = leaf;
+  // A kill between the two leaves a pair that does not match, which the next run replaces.
+  async function write({ cert, key }: Pair): Promise<void> {
+    await writeSecret(keyPath, key, owner);
+    await writeAtomically(certPath, cert);
+  }
+  const store = { path: certPath, found: await readPair(leaf), write };
+  const step = (await surveyCredential(leaf, store, warn)) ?? (await protectSecret(keyPath, owner));
+  if (!owner) return step;
+
+  // Files that were copied in under a strict umask are closed to a program that does not run as root.
+  const closed = await closedToOthers([certPath, leaf.issuer.certPath]);
+  if (closed.length === 0) return step;
+  return {
+    ...(step ?? { action: "update", reason: `${owner} cannot read ${closed.join(" or ")}` }),
+    async run() {
+      await step?.run();
+      for (const path of closed) await chmod(path, 0o644);
+    },
+  };
+}
+
+/** A file that also holds a key stays closed. */
+async function closedToOthers(paths: string[]): Promise<string[]> {
+  const closed: string[] = [];
+  for (const path of paths) {
+    const found = await ifPresent(stat(path));
+    if (found && !(found.mode & 0o004) && !(await readText(path))?.includes("PRIVATE KEY")) closed.push(path);
+  }
+  return closed;
+}

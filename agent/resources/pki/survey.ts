@@ -1,0 +1,47 @@
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { ifPresent } from "../../clients/files.ts";
+import { isTable, mapValues } from "../../data.ts";
+import { Exit, Failure } from "../../errors.ts";
+import type { Change, Kind, Resource } from "../resource.ts";
+
+export interface Step extends Change {
+  run(): Promise<void>;
+}
+
+export type Warn = (message: string) => void;
+
+/** Looks, and gives the step that would set a resource right. Throws if none may be taken. Changes nothing. */
+export type Survey<R> = (resource: R, warn: Warn) => Promise<Step | undefined>;
+
+/** With one survey behind the check, `plan` and `up`, the three cannot disagree. It is the check that warns. */
+export function kindFrom<R extends Resource>(survey: Survey<R>): Kind<R> {
+  const look = (resource: R): Promise<Step | undefined> => survey(resource, () => undefined);
+  return {
+    async observe(resource) {
+      const step = await look(resource);
+      return step && { action: step.action, reason: step.reason };
+    },
+    apply: async (resource) => (await look(resource))?.run(),
+    forStorage: withoutSupplied,
+  };
+}
+
+/** All that comes from the config is in fields called `supplied`. Without them, a resource uses what is on the disk. */
+export function withoutSupplied<T>(data: T): T {
+  if (Array.isArray(data)) return data.map(withoutSupplied) as T;
+  if (!isTable(data)) return data;
+  const { supplied: _, ...rest } = data;
+  return mapValues<unknown, unknown>(rest, withoutSupplied) as T;
+}
+
+export function refusal(id: string, summary: string, remedy: string, evidence?: string[]): Failure {
+  return new Failure(Exit.config, { id, summary, evidence, remedy });
+}
+
+/** A new secret would lock a cluster out of its own data, its nodes or its tokens. */
+export async function refuseOverData(etcdDataDir: string | undefined, path: string, remedy: string): Promise<void> {
+  const member = etcdDataDir && (await ifPresent(readdir(join(etcdDataDir, "member"))));
+  if (member?.length)
+    throw refusal("pki-lost", `${path} is missing, but ${etcdDataDir} holds a cluster's data`, remedy);
+}

@@ -1,0 +1,121 @@
+import { expect, test } from "bun:test";
+import { parse, stringify } from "yaml";
+import { generateKey, matchesKey, publicKeyOf } from "../../../agent/clients/certificates.ts";
+import { createAuthority } from "../../../agent/clients/x509.ts";
+import { parseKubeconfig } from "../../../agent/config/kubeconfig.ts";
+import { buildGraph, reachable } from "../../../agent/engine/graph.ts";
+import { generateEncryptionKey } from "../../../agent/resources/pki/encryption.ts";
+import { newCa, PKI, render, temporaryNodes } from "./node.ts";
+
+const newNode = temporaryNodes();
+const ENCRYPTION = `${PKI}/encryption.yaml`;
+const providers = (node) => parse(node.read(ENCRYPTION)).resources[0].providers;
+
+async function expectRefusal(node, config, id) {
+  const before = node.files();
+  expect((await node.up(config).catch((error) => error)).id).toBe(id);
+  expect(node.files()).toEqual(before);
+}
+
+test("another CA or service account key than the node's is refused", async () => {
+  const node = newNode();
+  await node.up();
+  await expectRefusal(node, { ca: await newCa() }, "pki-replaced");
+  await expectRefusal(node, { etcd_ca: await newCa() }, "pki-replaced");
+  await expectRefusal(node, { service_account_key: await generateKey("p256") }, "pki-replaced");
+});
+
+test("a CA renewed for the same key reaches the kubeconfigs and reissues nothing", async () => {
+  const node = newNode();
+  await node.up();
+  const before = parseKubeconfig(node.read("/etc/kubernetes/scheduler.conf"));
+  const cert = await createAuthority("kubernetes", node.read(`${PKI}/ca.key`));
+  const { changed } = await node.up({ ca: { cert } });
+  expect(changed.filter((path) => !path.endsWith(".conf"))).toEqual([`${PKI}/ca.crt`]);
+  expect(parseKubeconfig(node.read("/etc/kubernetes/scheduler.conf"))).toEqual({ ...before, ca: cert });
+});
+
+test.each([["ca.crt ca.key"], ["etcd/ca.crt etcd/ca.key"], ["sa.key sa.pub"], ["encryption.yaml"]])(
+  "%s is not generated over etcd's data",
+  async (names) => {
+    const node = newNode();
+    await node.up();
+    node.write("/var/lib/etcd/member/wal/0.wal", "");
+    node.remove(...names.split(" ").map((name) => `${PKI}/${name}`));
+    await expectRefusal(node, {}, "pki-lost");
+  },
+);
+
+test.each(["ca.crt", "ca.key", "sa.key", "encryption.yaml"])("a damaged %s is left for the user", async (name) => {
+  const node = newNode();
+  await node.up();
+  node.write(`${PKI}/${name}`, "");
+  await expectRefusal(node, {}, "pki-damaged");
+});
+
+test("etcd's certificates wait for every secret that its data would forbid generating", () => {
+  const { resources } = buildGraph(render());
+  const needs = reachable([`${PKI}/etcd/server.crt`], (id) => resources.get(id).needs);
+  for (const name of ["ca.crt", "front-proxy-ca.crt", "sa.key", "encryption.yaml"])
+    expect(needs).toContain(`${PKI}/${name}`);
+});
+
+test("a run that was killed after a key is finished with that key", async () => {
+  const [node, key] = [newNode(), await generateKey("p256")];
+  node.write(`${PKI}/ca.key`, key);
+  node.write(`${PKI}/sa.key`, key);
+  await node.up();
+  expect(matchesKey(node.certificate(`${PKI}/ca.crt`), key)).toBe(true);
+  expect(node.read(`${PKI}/sa.pub`)).toBe(publicKeyOf(key));
+});
+
+test.each([["rsa:2048"], ["ec -pkeyopt ec_paramgen_curve:P-384"]])(
+  "a CA from OpenSSL (%s) signs, given as one file with its key, a BOM and CRLF",
+  async (algorithm) => {
+    const node = newNode();
+    node.write(`${PKI}/.keep`, "");
+    const request = ["req", "-x509", "-nodes", "-keyout", "-", "-utf8", "-subj", "/C=DE/O=Müller, Inc./CN=root"];
+    const both = node.openssl(...request, "-addext", "keyUsage=keyCertSign", "-newkey", ...algorithm.split(" "));
+    node.write("/given.pem", `\ufeff${both.replaceAll("\n", "\r\n  ")}`);
+    await node.up({ ca: { cert: node.at("/given.pem"), key: node.at("/given.pem") } });
+    expect(node.read(`${PKI}/ca.crt`)).not.toContain("PRIVATE");
+    expect(node.openssl("verify", "-x509_strict", "-CAfile", "ca.crt", "apiserver.crt")).toContain("OK");
+    expect((await node.up()).changed).toEqual([]);
+  },
+);
+
+test("an external etcd's CA is never generated, and no TLS means no etcd files", async () => {
+  const node = newNode();
+  await expect(node.up({}, { externalEtcd: true })).rejects.toThrow("etcd/ca.crt is missing");
+  expect((await node.up({}, { usesEtcdTls: false })).changed.join()).not.toContain("etcd");
+  expect((await node.up({ etcd_ca: await newCa() }, { externalEtcd: true })).changed).toEqual([
+    `${PKI}/apiserver-etcd-client.crt`,
+    `${PKI}/etcd/ca.crt`,
+  ]);
+});
+
+test("a changed encryption key writes, and all earlier ones still read under their names", async () => {
+  const [node, other, secret] = [newNode(), newNode(), generateEncryptionKey()];
+  await node.up();
+  const [first] = providers(node)[0].secretbox.keys;
+  const { stored, reasons, warnings } = await node.up({ encryption_key: secret });
+  await other.up({ encryption_key: secret });
+  const [second] = providers(other)[0].secretbox.keys;
+  expect(second.secret).toBe(secret);
+  expect(providers(node)).toEqual([{ secretbox: { keys: [second, first] } }, { identity: {} }]);
+  expect(JSON.stringify([stored, reasons, warnings])).not.toContain(secret);
+  expect((await node.up()).changed).toEqual([]);
+  await node.up({ encryption_key: first.secret });
+  expect(providers(node)[0].secretbox.keys).toEqual([first, second]);
+});
+
+test("someone else's encryption config is used as it is, and keeps its providers under a new key", async () => {
+  const node = newNode();
+  const theirs = { aescbc: { keys: [{ name: "key1", secret: generateEncryptionKey() }] } };
+  const resources = [{ resources: ["secrets", "configmaps"], providers: [theirs] }];
+  node.write(ENCRYPTION, stringify({ kind: "EncryptionConfiguration", resources }));
+  expect((await node.up({ encryption_key: theirs.aescbc.keys[0].secret })).changed).not.toContain(ENCRYPTION);
+  await node.up({ encryption_key: generateEncryptionKey() });
+  expect(providers(node).slice(1)).toEqual([theirs, { identity: {} }]);
+  expect(parse(node.read(ENCRYPTION)).resources[0].resources).toEqual(["secrets", "configmaps"]);
+});
