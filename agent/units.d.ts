@@ -7,3 +7,8 @@ declare module "*.path" {
   const text: string;
   export default text;
 }
+
+declare module "*.timer" {
+  const text: string;
+  export default text;
+}

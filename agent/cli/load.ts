@@ -23,7 +23,11 @@ export function loadDocument(sources: ConfigSource[]): ConfigDocument {
   return document;
 }
 
-export async function loadNode(sources: ConfigSource[], waiter: Waiter, patient: boolean): Promise<LoadedNode> {
+export async function loadNode(
+  sources: ConfigSource[],
+  waiter: Waiter,
+  { patient, adopt = false }: { patient: boolean; adopt?: boolean },
+): Promise<LoadedNode> {
   const document = loadDocument(sources);
   const [ledger, facts, certificate] = await Promise.all([
     openLedger<Pins>(STATE_DIR),
@@ -32,7 +36,7 @@ export async function loadNode(sources: ConfigSource[], waiter: Waiter, patient:
   ]);
   const survey = await surveyNode(
     document,
-    { pins: ledger.pins, facts, joined: certificate !== undefined },
+    { pins: ledger.pins, facts, joined: certificate !== undefined, adopting: adopt },
     waiter,
     patient,
   );

@@ -7,6 +7,8 @@ export interface Sandbox {
   id: string;
   name: string;
   namespace: string;
+  uid: string;
+  annotations: Record<string, string>;
   ready: boolean;
   createdAtMs: number;
 }
@@ -14,11 +16,13 @@ export interface Sandbox {
 export interface Container {
   id: string;
   sandboxId: string;
+  name: string;
+  attempt: number;
   running: boolean;
+  exited: boolean;
 }
 
 export interface Cri {
-  version(): Promise<{ name: string; version: string }>;
   conditions(): Promise<{ type: string; met: boolean; message: string }[]>;
   sandboxes(): Promise<Sandbox[]>;
   /** Empty for a pod on the host's network. */
@@ -29,6 +33,7 @@ export interface Cri {
 
 const SANDBOX_READY = 0;
 const CONTAINER_RUNNING = 1;
+const CONTAINER_EXITED = 2;
 const NODE_NAMESPACE = 2;
 
 export function connectCri(socket: string, signal: AbortSignal): Cri {
@@ -36,10 +41,6 @@ export function connectCri(socket: string, signal: AbortSignal): Cri {
     callGrpc(socket, `/runtime.v1.${method}`, request, signal);
 
   return {
-    async version() {
-      const reply = await call("RuntimeService/Version");
-      return { name: reply.text(2), version: reply.text(3) };
-    },
     async conditions() {
       const conditions = (await call("RuntimeService/Status")).child(1).children(1);
       return conditions.map((condition) => ({
@@ -53,6 +54,8 @@ export function connectCri(socket: string, signal: AbortSignal): Cri {
         id: sandbox.text(1),
         name: sandbox.child(2).text(1),
         namespace: sandbox.child(2).text(3),
+        uid: sandbox.child(2).text(2),
+        annotations: sandbox.map(6),
         ready: sandbox.number(3) === SANDBOX_READY,
         createdAtMs: sandbox.number(4) / 1e6,
       }));
@@ -66,6 +69,9 @@ export function connectCri(socket: string, signal: AbortSignal): Cri {
       return (await call("RuntimeService/ListContainers")).children(1).map((container) => ({
         id: container.text(1),
         sandboxId: container.text(2),
+        name: container.child(3).text(1),
+        attempt: container.child(3).number(2),
+        exited: container.number(6) === CONTAINER_EXITED,
         running: container.number(6) === CONTAINER_RUNNING,
       }));
     },

@@ -45,6 +45,7 @@ const REFUSALS: Record<number, { id: string; summary: string; remedy: string; pa
     remedy: "Give this node a fresh one under [join].",
     patienceMs: 3000,
   },
+  409: { id: "api-conflict", summary: "has a newer copy of an object", remedy: "Run again.", patienceMs: 10_000 },
   403: {
     id: "api-forbidden",
     summary: "does not allow a request",

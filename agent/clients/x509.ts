@@ -37,6 +37,24 @@ export async function requestedKey(pem: string): Promise<string | undefined> {
   }
 }
 
+export interface RequestedNames {
+  commonNames: string[];
+  organizations: string[];
+  names: { type: string; value: string }[];
+}
+
+/** What a signing request asks for, if it parses. */
+export function describeRequest(pem: string): RequestedNames | undefined {
+  try {
+    const { subjectName, extensions } = new x509.Pkcs10CertificateRequest(pem);
+    const alternatives = extensions.filter((extension) => extension instanceof x509.SubjectAlternativeNameExtension);
+    const names = alternatives.flatMap(({ names }) => names.items.map(({ type, value }) => ({ type, value })));
+    return { commonNames: subjectName.getField("CN"), organizations: subjectName.getField("O"), names };
+  } catch {
+    return undefined;
+  }
+}
+
 export async function createAuthority(commonName: string, key: string): Promise<string> {
   const publicKey = new x509.PublicKey(publicKeyOf(key));
   const name = [{ CN: [commonName] }];

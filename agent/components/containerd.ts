@@ -34,8 +34,9 @@ export function containerd(node: NodeSpec, modules: Resource[], proxy: Resource[
   const socket = criSocket(node);
 
   const hasOwnSettings = Object.keys(runtime.containerd).length > 0;
-  const config = file("/etc/containerd/config.toml", toToml(settings(node)), {
-    secret: /password|token|auth/i.test(JSON.stringify([runtime.containerd, registryLogins(runtime.registries)])),
+  const content = toToml(settings(node));
+  const config = file("/etc/containerd/config.toml", content, {
+    secret: /password|token|auth/i.test(content),
     provisional: node.pauseImage === undefined,
     needs: hasOwnSettings ? daemon.resources : [],
     checkWith: hasOwnSettings ? [daemon.path, "--config", "{}", "config", "dump"] : undefined,

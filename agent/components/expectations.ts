@@ -1,4 +1,5 @@
 import { nthAddress } from "../cidr.ts";
+import { runsEtcd } from "../config/rules/etcd.ts";
 import { overlapProblems } from "../config/rules/ranges.ts";
 import { minorOf } from "../config/versions.ts";
 import type { Expectations } from "../doctor/preflight.ts";
@@ -8,6 +9,8 @@ import { CNI_BIN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../paths.ts";
 import type { ArtifactResource } from "../resources/artifact.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit } from "../resources/unit.ts";
+import { CONTROLLER_PORTS } from "./control-plane/controllers.ts";
+import { ETCD_PORTS } from "./etcd.ts";
 import { kernelModules } from "./host.ts";
 import { proxyHealthPort } from "./kube-proxy.ts";
 import { kubeletSettings } from "./kubelet.ts";
@@ -16,31 +19,51 @@ import type { NodeSpec } from "./spec.ts";
 
 /** The programs take about this much, downloaded and unpacked. */
 const FIRST_RUN_BYTES = 700e6;
+const CONTROL_PLANE_MEMORY_BYTES = 1.7e9;
 
 /** What the node needs from its host. */
 export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectations {
   const { config, version } = node;
+  const forEtcd = {
+    tools: runsEtcd(config) ? [{ program: "useradd", why: "etcd runs as a user of its own" }] : [],
+    ports: runsEtcd(config) ? Object.values(ETCD_PORTS).map((port) => ({ port, unit: "etcd.service" })) : [],
+    units: resources.filter(isUnit).map(({ name }) => name),
+    executableDirectories: [STORE_DIR],
+    writableDirectories: [STATE_DIR, config.host.bin_dir, UNIT_DIR, "/etc/kubernetes"],
+    freeBytes: [],
+    cgroupV1Allowed: true,
+    cgroupDriver: "cgroupfs" as const,
+    modules: [],
+  };
+  if (config.role === "etcd") return forEtcd;
+
   const settings = kubeletSettings(node);
-  const units = resources.filter(isUnit);
-  const proxyPorts = node.kubeProxy.run === "unit" ? [proxyHealthPort(node)] : [];
   return {
-    tools: toolsOf(node),
+    ...forEtcd,
+    tools: [...forEtcd.tools, ...toolsOf(node)],
     ports: [
+      ...forEtcd.ports,
       ...[settings.port ?? 10250, settings.healthzPort].map((port) => ({
         port: Number(port),
         unit: "kubelet.service",
       })),
-      ...proxyPorts.map((port) => ({ port, unit: "kube-proxy.service" })),
+      ...(node.kubeProxy.run === "unit" ? [{ port: proxyHealthPort(node), unit: "kube-proxy.service" }] : []),
+      ...(config.role === "control-plane" ? controlPlanePorts(node) : []),
     ],
-    units: units.map(({ name }) => name),
     executableDirectories: [STORE_DIR, CNI_BIN_DIR],
-    writableDirectories: [STATE_DIR, config.host.bin_dir, UNIT_DIR, "/etc/kubernetes", "/var/lib/kubelet"],
+    writableDirectories: [...forEtcd.writableDirectories, "/var/lib/kubelet"],
     freeBytes: node.pins || node.facts.api ? [] : [{ path: STATE_DIR, bytes: FIRST_RUN_BYTES }],
+    memoryBytes: config.role === "control-plane" ? CONTROL_PLANE_MEMORY_BYTES : undefined,
     cgroupV1Allowed:
       settings.failCgroupV1 === undefined ? !version || minorOf(version).cgroupV1 : !settings.failCgroupV1,
     cgroupDriver: config.runtime.cgroup_driver,
     modules: kernelModules(node),
   };
+}
+
+function controlPlanePorts({ config }: NodeSpec): Expectations["ports"] {
+  const ports = Object.entries({ "kube-apiserver": config.control_plane.port, ...CONTROLLER_PORTS });
+  return ports.map(([program, port]) => ({ port, unit: `${program}.service`, process: program }));
 }
 
 function toolsOf({ config, kubeProxy, provider }: NodeSpec): Expectations["tools"] {
@@ -59,10 +82,11 @@ function toolsOf({ config, kubeProxy, provider }: NodeSpec): Expectations["tools
 
 /** What is odd about how this node fits its cluster, though no reason to stop. */
 export function doubtsOf(node: NodeSpec): string[] {
-  const { kubernetes } = node.config;
+  const { role, kubernetes } = node.config;
+  if (role === "etcd") return node.address.warnings;
   // Ranges that the config gives have been reported with their line already.
-  const pods = kubernetes.pod_cidr ? [] : (node.podCidrs ?? []);
-  const services = kubernetes.service_cidr ? [] : (node.serviceCidrs ?? []);
+  const pods = kubernetes.pod_cidr || role !== "worker" ? [] : (node.podCidrs ?? []);
+  const services = kubernetes.service_cidr || role !== "worker" ? [] : (node.serviceCidrs ?? []);
   const unrouted = node.serviceCidrs?.filter((range) => !hasRouteTo(node.network, nthAddress(range, 1))) ?? [];
   return [
     ...node.address.warnings,
@@ -89,6 +113,7 @@ export function pinsOf(node: NodeSpec, resources: Resource[]): Pins {
     name: node.name,
     nameSetting: node.nameSetting,
     addresses: node.address.ips,
+    etcdMount: node.etcdMount,
     versions: Object.fromEntries(versions.filter(([, version]) => version)),
   };
 }

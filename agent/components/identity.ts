@@ -1,13 +1,14 @@
 import { CLUSTER_CA, KUBELET_CERTIFICATE, KUBELET_KUBECONFIG } from "../paths.ts";
 import { file } from "../resources/file.ts";
 import { membership } from "../resources/join/membership.ts";
-import type { Resource } from "../resources/resource.ts";
+import type { Placement, Resource } from "../resources/resource.ts";
 import { kubeconfig } from "./formats/kubeconfig.ts";
 import { UNKNOWN } from "./formats/text.ts";
 import type { NodeSpec } from "./spec.ts";
+import type { Standing } from "./worker.ts";
 
-/** The node's certificate, and the files with which its programs use it. */
-export function identity(node: NodeSpec): Resource[] {
+/** A worker's certificate, and the files with which its programs use it. */
+export function joined(node: NodeSpec): Standing {
   const { config, name, pins, host } = node;
   const { api } = node.facts;
   // The version that the cluster itself names is left out: learning it must not start the join over.
@@ -21,10 +22,15 @@ export function identity(node: NodeSpec): Resource[] {
   });
 
   const placement = { needs: [member], provisional: !api };
-  const credentials = { "client-certificate": KUBELET_CERTIFICATE, "client-key": KUBELET_CERTIFICATE };
-  return [
+  const credentials = [
     member,
     file(CLUSTER_CA, api?.ca ?? `${UNKNOWN}\n`, placement),
-    file(KUBELET_KUBECONFIG, kubeconfig(api, `system:node:${name}`, credentials), placement),
+    kubeletKubeconfig(node, placement),
   ];
+  return { resources: credentials, credentials, reachApiAfter: [member] };
+}
+
+export function kubeletKubeconfig(node: NodeSpec, placement: Placement): Resource {
+  const credentials = { "client-certificate": KUBELET_CERTIFICATE, "client-key": KUBELET_CERTIFICATE };
+  return file(KUBELET_KUBECONFIG, kubeconfig(node.api, `system:node:${node.name}`, credentials), placement);
 }

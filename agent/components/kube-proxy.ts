@@ -14,19 +14,20 @@ import { toArguments, toYaml } from "./formats/text.ts";
 import { program } from "./programs.ts";
 import { searchPath, unitFile } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
+import type { Standing } from "./worker.ts";
 
 const CONFIG_PATH = "/etc/kubernetes/kube-proxy.yaml";
 const OWN_KUBECONFIG = "/etc/kubernetes/kube-proxy.conf";
 
-export function kubeProxy(node: NodeSpec, identity: Resource[], registered: Resource): Resource[] {
+export function kubeProxy(node: NodeSpec, standing: Standing, registered: Resource): Resource[] {
   if (node.kubeProxy.run !== "unit") return [];
   const { token, kubeconfig: supplied, flags } = node.config.kube_proxy;
   const binary = program(node, "kube-proxy");
 
-  const ownText = token ? kubeconfig(node.facts.api, "kube-proxy", { token }) : supplied;
+  const ownText = token ? kubeconfig(node.api, "kube-proxy", { token }) : supplied;
   const own =
     ownText && !ownText.startsWith("/")
-      ? [file(OWN_KUBECONFIG, ownText, { secret: true, provisional: !node.facts.api })]
+      ? [file(OWN_KUBECONFIG, ownText, { secret: true, provisional: !node.api })]
       : [];
   const settings = proxySettings(node, own[0]?.path ?? supplied ?? KUBELET_KUBECONFIG);
   const config = file(CONFIG_PATH, toYaml(settings), { provisional: !node.clusterKnown });
@@ -35,12 +36,19 @@ export function kubeProxy(node: NodeSpec, identity: Resource[], registered: Reso
     COMMAND: commandLine([binary.path, ...toArguments({ config: CONFIG_PATH, ...flags })]),
   });
 
-  const allowed = supplied ? [] : [proxyAccess({ token, timeoutMs: node.config.join.timeout }, { needs: identity })];
+  const allowed = supplied
+    ? []
+    : [
+        proxyAccess(
+          { token, timeoutMs: node.config.join.timeout },
+          { needs: [...standing.credentials, ...standing.reachApiAfter] },
+        ),
+      ];
   const inputs = [...binary.resources, ...own, config, serviceFile];
   // It reads its own Node at start, and backs off for seconds if that is not there yet.
   const service = unit("kube-proxy.service", {
     needs: [registered, ...allowed],
-    restartOn: [...inputs, ...identity],
+    restartOn: [...inputs, ...standing.credentials],
     leaves: { chainPrefixes: ["KUBE-"], links: ["kube-ipvs0"] },
   });
   const url = `http://127.0.0.1:${proxyHealthPort(node)}/livez`;
@@ -58,15 +66,22 @@ export function proxyHealthPort({ config }: NodeSpec): number {
 }
 
 function proxySettings(node: NodeSpec, kubeconfigPath: string): Table {
-  const ours = {
+  const forThisHost = { clientConnection: { kubeconfig: kubeconfigPath }, hostnameOverride: node.name };
+  return merge(commonSettings(node), forThisHost, node.config.kube_proxy.config);
+}
+
+/** For the DaemonSet. */
+export function sharedProxySettings(node: NodeSpec): Table {
+  return merge(commonSettings(node), node.withoutVariables("kube_proxy"));
+}
+
+function commonSettings(node: NodeSpec): Table {
+  return {
     apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
     kind: "KubeProxyConfiguration",
-    clientConnection: { kubeconfig: kubeconfigPath },
-    hostnameOverride: node.name,
     clusterCIDR: node.podCidrs?.join(","),
     mode: node.kubeProxy.mode,
   };
-  return merge(ours, node.config.kube_proxy.config);
 }
 
 function followRotation(service: Resource): Resource[] {

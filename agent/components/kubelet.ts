@@ -5,13 +5,15 @@ import { formatTaint } from "../config/schema/node.ts";
 import { merge, type Table } from "../data.ts";
 import { KUBEADM_DROP_IN } from "../facts/installed.ts";
 import { CLUSTER_CA, KUBELET_KUBECONFIG, MANIFEST_DIR, UNIT_DIR } from "../paths.ts";
+import { servingPlaceholder } from "../resources/cluster/serving-placeholder.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
-import type { Resource } from "../resources/resource.ts";
+import { type Placement, place, type Resource } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { criSocket } from "./containerd.ts";
 import { commandLine, environmentFile } from "./formats/systemd.ts";
 import { NOTICE, toArguments, toYaml, UNKNOWN } from "./formats/text.ts";
+import { nodeLabels, nodeTaints } from "./node-marks.ts";
 import { program } from "./programs.ts";
 import { reservation } from "./reservation.ts";
 import { searchPath, unitFile } from "./service.ts";
@@ -24,9 +26,12 @@ export interface Kubelet {
   ready: Resource;
 }
 
+/** Stands for the condition in `Kubelet.ready`, for what must name it before the kubelet is described. */
+export const KUBELET_READY = place("health", "kubelet answers");
+
 const CONFIG_PATH = "/var/lib/kubelet/config.yaml";
 
-export function kubelet(node: NodeSpec, { needs, restartOn }: { needs: Resource[]; restartOn: Resource[] }): Kubelet {
+export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAfter }: Placement): Kubelet {
   const binary = program(node, "kubelet");
   const settings = kubeletSettings(node);
   const config = file(CONFIG_PATH, toYaml(settings), { provisional: !node.clusterKnown });
@@ -35,6 +40,7 @@ export function kubelet(node: NodeSpec, { needs, restartOn }: { needs: Resource[
     kubeconfig: KUBELET_KUBECONFIG,
     "hostname-override": node.name,
     "node-ip": node.address.ips.join(","),
+    "cloud-provider": node.externalCloud ? "external" : undefined,
     ...node.config.kubelet.flags,
   };
   const serviceFile = unitFile("kubelet.service", template, {
@@ -48,19 +54,17 @@ export function kubelet(node: NodeSpec, { needs, restartOn }: { needs: Resource[
     provisional: !node.clusterKnown,
   });
 
-  const inputs = [...binary.resources, config, serviceFile, ...dropIns];
+  const serving = node.servingFromCa ? [servingPlaceholder()] : [];
+
+  const inputs = [...serving, ...binary.resources, config, serviceFile, ...dropIns];
   const service = unit("kubelet.service", {
     needs: [...needs, registrationFile],
     restartOn: [...inputs, ...restartOn],
+    restartAfter,
     leaves: { paths: ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers"], chainPrefixes: ["KUBE-"] },
   });
   const ready = healthy(service, { url: `http://${healthAddress(settings)}/healthz` }, node.config.node.wait_timeout);
   return { service, ready, resources: [...inputs, registrationFile, service, ready] };
-}
-
-export function nodeLabels({ config, kubeProxy }: NodeSpec): Record<string, string> {
-  // A kube-proxy DaemonSet can keep off the nodes that have this label.
-  return { ...(kubeProxy.run === "unit" && { "node-agent/kube-proxy": "unit" }), ...config.node.labels };
 }
 
 /** These count only when the Node is created, so they are kept apart from what restarts the kubelet. */
@@ -68,29 +72,43 @@ function registrationFlags(node: NodeSpec): string {
   const labels = Object.entries(nodeLabels(node)).map(([key, value]) => `${key}=${value}`);
   const flags = toArguments({
     "node-labels": labels.join(",") || undefined,
-    "register-with-taints": node.config.node.taints.map(formatTaint).join(",") || undefined,
+    "register-with-taints": nodeTaints(node).map(formatTaint).join(",") || undefined,
   });
   return NOTICE + environmentFile({ KUBELET_REGISTRATION: flags.join(" ") });
 }
 
 export function kubeletSettings(node: NodeSpec): Table {
   const { config, host } = node;
-  const ours = {
+  const forThisHost = {
+    containerRuntimeEndpoint: `unix://${criSocket(node)}`,
+    resolvConf: host.resolvConf,
+    kubeReserved: config.kubelet.reserve === "auto" ? reservation(host.cpus, host.memoryBytes) : undefined,
+    volumePluginDir: host.usrReadOnly ? "/var/lib/kubelet/volume-plugins" : undefined,
+  };
+  return merge(commonSettings(node), forThisHost, config.kubelet.config);
+}
+
+/** What `kubeadm join` gives a worker's kubelet, so nothing that is true of this host alone. */
+export function sharedKubeletSettings(node: NodeSpec): Table {
+  const { resolvConf: _resolver, providerID: _id, ...own } = node.withoutVariables("kubelet");
+  return merge(commonSettings(node), own);
+}
+
+function commonSettings(node: NodeSpec): Table {
+  return {
     apiVersion: "kubelet.config.k8s.io/v1beta1",
     kind: "KubeletConfiguration",
     authentication: { anonymous: { enabled: false }, webhook: { enabled: true }, x509: { clientCAFile: CLUSTER_CA } },
     authorization: { mode: "Webhook" },
     rotateCertificates: true,
-    cgroupDriver: config.runtime.cgroup_driver,
-    containerRuntimeEndpoint: `unix://${criSocket(node)}`,
+    serverTLSBootstrap: node.servingFromCa || undefined,
+    cgroupDriver: node.config.runtime.cgroup_driver,
     clusterDNS: node.dnsAddresses ?? (node.clusterKnown ? undefined : [UNKNOWN]),
     clusterDomain: node.dnsDomain,
-    resolvConf: host.resolvConf,
     staticPodPath: MANIFEST_DIR,
     healthzBindAddress: "127.0.0.1",
     healthzPort: 10248,
-    failSwapOn: config.host.swap === "off",
-    kubeReserved: config.kubelet.reserve === "auto" ? reservation(host.cpus, host.memoryBytes) : undefined,
+    failSwapOn: node.config.host.swap === "off",
     // These are the kubelet's defaults. It zeroes every signal that a config leaves out once it names one.
     evictionHard: {
       "memory.available": "100Mi",
@@ -99,9 +117,11 @@ export function kubeletSettings(node: NodeSpec): Table {
       "imagefs.available": "15%",
       "imagefs.inodesFree": "5%",
     },
-    volumePluginDir: host.usrReadOnly ? "/var/lib/kubelet/volume-plugins" : undefined,
   };
-  return merge(ours, config.kubelet.config);
+}
+
+export function manifestDirectory({ config }: NodeSpec): string {
+  return String(config.kubelet.config.staticPodPath || MANIFEST_DIR);
 }
 
 export function podLimit({ config: { kubelet }, host }: NodeSpec): number {

@@ -22,7 +22,9 @@ export function cniPlugins(node: NodeSpec): Resource[] {
 export function bridge(node: NodeSpec, needs: Resource[]): Resource[] {
   if (node.provider !== "bridge") return [];
   const ranges = node.facts.nodePodCidrs;
-  const rules = node.config.network.masquerade ? node.families.flatMap((family) => masquerade(node, family)) : [];
+  const rules = node.config.network.masquerade
+    ? (node.podCidrs ?? ranges ?? [node.ip]).flatMap((range) => masquerade(node, familyOf(range)))
+    : [];
   const plugins = [
     {
       type: "bridge",

@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { release } from "../config/catalog.ts";
 import { knownProgram } from "../config/programs.ts";
+import { PARTS } from "../config/rules/control-plane.ts";
+import { runsEtcd } from "../config/rules/etcd.ts";
 import type { ArtifactSettings } from "../config/schema/artifacts.ts";
 import { VERSION_VARIABLE } from "../config/variables.ts";
 import { minorOf } from "../config/versions.ts";
@@ -16,11 +18,14 @@ export interface Program {
 }
 
 /** Programs that a service of ours runs. Their own components install them. */
-const SERVICES = ["kubelet", "kube-proxy", "containerd", "runc", "cni-plugins"];
+const SERVICES = ["kubelet", "kube-proxy", "containerd", "runc", "cni-plugins", ...Object.values(PARTS)];
+
+const DEFAULT_TOOLS = { worker: ["crictl"], "control-plane": ["crictl", "kubectl"], etcd: [] };
 
 /** Programs for whoever logs in, and the user's own artifacts. */
 export function tools(node: NodeSpec): ArtifactResource[] {
-  const names = new Set(["crictl", ...Object.keys(node.config.artifacts)]);
+  const names = new Set([...DEFAULT_TOOLS[node.config.role], ...Object.keys(node.config.artifacts)]);
+  if (runsEtcd(node.config)) names.delete("etcd");
   return [...names].filter((name) => !SERVICES.includes(name)).flatMap((name) => program(node, name).resources);
 }
 

@@ -1,3 +1,4 @@
+import { hostOf } from "../cidr.ts";
 import type { ProxySettings } from "../clients/proxy.ts";
 import type { Config } from "../config/schema/index.ts";
 import { unique } from "../data.ts";
@@ -16,11 +17,11 @@ export function proxySettings({ proxy }: Config): ProxySettings | undefined {
 export function proxyEnvironment(node: NodeSpec): Resource[] {
   const proxy = proxySettings(node.config);
   if (!proxy) return [];
-  const server = node.facts.api?.server;
+  const server = node.api?.server;
   const direct = [
     ...proxy.noProxy,
     ...["localhost", "127.0.0.1", "::1", node.name, ...node.address.ips],
-    ...(server ? [new URL(server).hostname.replace(/^\[|\]$/g, "")] : []),
+    ...(server ? [hostOf(server)] : []),
     ...(node.podCidrs ?? []),
     ...(node.serviceCidrs ?? []),
     ...[".svc", `.${node.dnsDomain}`],

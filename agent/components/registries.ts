@@ -17,7 +17,7 @@ export function registryFiles(registries: Registries): Resource[] {
     if (!ca && !insecure && mirrors.length === 0) return [];
     const hosts = file(join(REGISTRY_DIR, host, "hosts.toml"), toToml(hostsFile(host, registries)), {
       needs: certificate,
-      secret: mirrors.some((mirror) => mirror.includes("@")),
+      secret: mirrors.some((mirror) => /[@?]/.test(mirror)),
     });
     return [...certificate, hosts];
   });

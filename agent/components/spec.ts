@@ -1,90 +1,138 @@
-import { type Family, familyOf, nthAddress } from "../cidr.ts";
+import { addressBits, type Family, familyOf, hostPort, nthAddress, prefixLength } from "../cidr.ts";
+import { knownVersions } from "../config/catalog.ts";
+import { clusterRanges } from "../config/cluster-ranges.ts";
 import type { Config } from "../config/schema/index.ts";
-import { minorOf } from "../config/versions.ts";
+import { isSupported, minorOf } from "../config/versions.ts";
 import { type AddressChoice, chooseAddress } from "../facts/address.ts";
-import type { ClusterFacts } from "../facts/cluster.ts";
+import type { ApiServer, ClusterFacts, ClusterSettings } from "../facts/cluster.ts";
 import { familiesOf, type Survey } from "../facts/survey.ts";
 
 /** The node as it should be: the config, with its gaps filled from the pins, the cluster and the defaults. */
 export interface NodeSpec extends Survey {
   facts: ClusterFacts;
+  /** What the cluster tells its nodes. A control plane takes it from its own config. */
+  published?: ClusterSettings;
   /** While this is false, what the cluster may yet publish holds its default, and resources that use it are provisional. */
   clusterKnown: boolean;
   version?: string;
+
+  /** The primary address. */
+  ip: string;
   /** As chosen before the cluster was asked; `address` may have gained a second family since. */
   firstAddresses: string[];
   families: Family[];
+  /** The API server that this node's programs talk to. */
+  api?: Omit<ApiServer, "ca">;
+  /** For a control plane: its own API server, and the one that other nodes are told of. */
+  localApi: string;
+  sharedApi: string;
+
   podCidrs?: string[];
   serviceCidrs?: string[];
   dnsAddresses?: string[];
   dnsDomain: string;
+  imageRepository: string;
   pauseImage?: string;
   provider: NonNullable<Config["network"]["provider"]>;
   kubeProxy: { run: "unit" | "cluster" | "none"; mode: NonNullable<Config["kube_proxy"]["mode"]> };
+  externalCloud: boolean;
+  /** Whether the kubelet asks the cluster for its serving certificate. */
+  servingFromCa: boolean;
 }
 
 const DNS_HOST_NUMBER = 10;
+const DEFAULT_DOMAIN = "cluster.local";
+const DEFAULT_REPOSITORY = "registry.k8s.io";
 
 export function specOf(survey: Survey, facts: ClusterFacts): NodeSpec {
   const { config, pins } = survey;
-  const { kubernetes, kube_proxy: kubeProxy } = config;
-  const published = facts.settings;
-  const version = kubernetes.version ?? config.artifacts.kubelet?.version ?? pins?.versions.kubernetes ?? facts.version;
-  const serviceCidrs = kubernetes.service_cidr ?? published?.serviceCidrs;
-  const repository = kubernetes.image_repository ?? (published && (published.imageRepository ?? "registry.k8s.io"));
+  const { kubernetes, kube_proxy: kubeProxy, control_plane: plane } = config;
+  const isWorker = config.role === "worker";
   const families = familiesOf(config, facts);
   const address = addressFor(survey, families);
+  const ip = address.ips[0] ?? "";
+
+  const published = isWorker ? facts.settings : ownSettings(survey, familyOf(ip));
+  const newest = isWorker ? facts.version : knownVersions("kubelet").find(isSupported);
+  const version = kubernetes.version ?? config.artifacts.kubelet?.version ?? pins?.versions.kubernetes ?? newest;
+  const serviceCidrs = kubernetes.service_cidr ?? published?.serviceCidrs;
+  const imageRepository = kubernetes.image_repository ?? published?.imageRepository ?? DEFAULT_REPOSITORY;
+  const knowsImages = version && (published || kubernetes.image_repository);
+  const apiAt = (host: string): string => `https://${hostPort(host, plane.port)}`;
 
   return {
     ...survey,
     facts,
+    published,
     clusterKnown: published !== undefined,
     version,
     address,
+    ip,
     firstAddresses: survey.address.ips,
     families: families ?? address.ips.map(familyOf),
+    api: isWorker ? facts.api : { server: apiAt(ip) },
+    localApi: apiAt(ip),
+    // Every control plane must publish the same one.
+    sharedApi: plane.endpoint ?? apiAt(config.etcd.members[0]?.host ?? ip),
     podCidrs: kubernetes.pod_cidr ?? published?.podCidrs,
     serviceCidrs,
-    dnsAddresses:
-      kubernetes.dns_address ??
-      published?.dnsAddresses ??
-      serviceCidrs?.slice(0, 1).map((range) => nthAddress(range, DNS_HOST_NUMBER)),
-    dnsDomain: kubernetes.dns_domain ?? published?.dnsDomain ?? "cluster.local",
+    dnsAddresses: kubernetes.dns_address ?? published?.dnsAddresses ?? usualDnsAddress(serviceCidrs),
+    dnsDomain: kubernetes.dns_domain ?? published?.dnsDomain ?? DEFAULT_DOMAIN,
+    imageRepository,
     pauseImage:
-      config.runtime.pause_image ?? (repository && version && `${repository}/pause:${minorOf(version).pause}`),
+      config.runtime.pause_image ?? (knowsImages ? `${imageRepository}/pause:${minorOf(version).pause}` : undefined),
     // On a cluster that names no provider a bridge would pass the proof, and reach nothing.
     provider: config.network.provider ?? among(published?.networkProvider, "flannel", "bridge") ?? "none",
     kubeProxy: {
       run: kubeProxy.run === "auto" ? kubeProxyByDefault(config, published?.kubeProxyMode) : kubeProxy.run,
       mode: kubeProxy.mode ?? among(published?.kubeProxyMode, "nftables", "ipvs") ?? "iptables",
     },
+    externalCloud: kubernetes.cloud_provider
+      ? kubernetes.cloud_provider === "external"
+      : (published?.externalCloud ?? false),
+    servingFromCa: Boolean(config.kubelet.config.serverTLSBootstrap ?? published?.servingFromCa),
   };
 }
 
+function ownSettings({ config, canSign }: Survey, family: Family): ClusterSettings {
+  const { kubernetes, network, kube_proxy: kubeProxy, kubelet } = config;
+  const ranges = clusterRanges(config, family);
+  return {
+    ...ranges,
+    dnsAddresses: kubernetes.dns_address ?? usualDnsAddress(ranges.serviceCidrs),
+    dnsDomain: kubernetes.dns_domain ?? DEFAULT_DOMAIN,
+    imageRepository: kubernetes.image_repository ?? DEFAULT_REPOSITORY,
+    networkProvider: network.provider ?? "flannel",
+    kubeProxyMode: kubeProxy.run === "auto" || kubeProxy.run === "unit" ? (kubeProxy.mode ?? "iptables") : undefined,
+    externalCloud: kubernetes.cloud_provider === "external",
+    servingFromCa: Boolean(kubelet.config.serverTLSBootstrap ?? canSign),
+  };
+}
+
+function usualDnsAddress([range]: string[] = []): string[] | undefined {
+  const fits = range && 2 ** (addressBits(familyOf(range)) - prefixLength(range)) > DNS_HOST_NUMBER;
+  return fits ? [nthAddress(range, DNS_HOST_NUMBER)] : undefined;
+}
+
 function kubeProxyByDefault(
-  { kube_proxy: own, artifacts }: Config,
+  { role, kube_proxy: own, artifacts }: Config,
   publishedMode: string | undefined,
-): "unit" | "none" {
-  if (artifacts["kube-proxy"]?.enabled === false) return "none";
+): NodeSpec["kubeProxy"]["run"] {
+  if (artifacts["kube-proxy"]?.enabled === false) return role === "worker" ? "none" : "cluster";
   const wanted = own.token ?? own.kubeconfig ?? among(publishedMode, "iptables", "nftables", "ipvs");
   return wanted ? "unit" : "none";
 }
 
 /** The first choice was made before the cluster's families were known. It stands, and may gain a second address. */
 function addressFor({ network, wishes, address }: Survey, families: Family[] | undefined): AddressChoice {
-  if (String(families) === String(wishes.families) || String(families) === String(address.ips.map(familyOf)))
-    return address;
+  if ([wishes.families, address.ips.map(familyOf)].some((known) => String(known) === String(families))) return address;
   const { choice } = chooseAddress(network, {
     ...wishes,
     families,
     pinned: [...address.ips, ...(wishes.pinned ?? [])],
   });
-  return (
-    choice ?? {
-      ...address,
-      warnings: [...address.warnings, `the cluster uses IPv${families?.[0]}, and this host has no such address`],
-    }
-  );
+  const warning = `the cluster uses IPv${families?.[0]}, and this host has no such address`;
+  return choice ?? { ...address, warnings: [...address.warnings, warning] };
 }
 
 function among<const T extends string>(value: string | undefined, ...choices: T[]): T | undefined {

@@ -82,7 +82,8 @@ function suggestKey(table: KeyPath, key: string): string {
     keysOf(schemaAt(configSchema, path))?.includes(key),
   );
   const sibling = closest(key, siblings);
-  if (sibling && (!elsewhere || table.length > 0)) return `did you mean "${sibling}"?`;
+  const respelt = sibling === key.replaceAll("-", "_");
+  if (sibling && (respelt || !elsewhere || table.length > 0)) return `did you mean "${sibling}"?`;
   if (elsewhere?.length === 0) return `did you mean "${key}" at the top of the file, before any [table]?`;
   if (elsewhere) return `did you mean "${key}" under [${formatKey(elsewhere)}]?`;
   if (table[1] === "registries") return `expected one of ${siblings.join(", ")} (a host with dots needs quotes)`;

@@ -11,6 +11,9 @@ export interface KnownProgram {
 export const KNOWN_PROGRAMS: Record<string, KnownProgram> = {
   kubelet: { followsKubernetes: true, required: true },
   "kube-proxy": { followsKubernetes: true },
+  "kube-apiserver": { followsKubernetes: true },
+  "kube-controller-manager": { followsKubernetes: true },
+  "kube-scheduler": { followsKubernetes: true },
   kubectl: { followsKubernetes: true },
   containerd: { inArchive: ["containerd", "containerd-shim-runc-v2", "ctr"], required: true },
   runc: {},

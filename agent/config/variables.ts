@@ -19,6 +19,9 @@ const TEMPLATED = [
   /^node\.(name|labels|taints)/,
   /^(kubelet|kube_proxy)\.(config|flags)\./,
   /^runtime\.containerd\./,
+  /^kubelet\.static_pods\./,
+  /^(control_plane\.\w+|etcd)\.flags\./,
+  /^control_plane\.extra_names/,
   /^(artifacts|runtime\.images)\..*\.(urls|checksum_urls|programs)(\.\d+)?$/,
 ];
 

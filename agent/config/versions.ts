@@ -1,6 +1,7 @@
 /** Everything that differs between the supported minor versions of Kubernetes. */
 export interface Minor {
   pause: string;
+  coredns: string;
   /** Default versions of the programs that are not released with Kubernetes. */
   programs: Record<string, string>;
   /** Whether the kubelet runs on cgroup v1 without being told to. */
@@ -26,6 +27,7 @@ const KLOG_FLAGS = [
 const MINORS: Record<number, Minor> = {
   31: {
     pause: "3.10",
+    coredns: "v1.11.3",
     programs: { containerd: "2.0.11", runc: "1.3.6", "cni-plugins": "1.9.1", crictl: "1.31.1", etcd: "3.5.33" },
     cgroupV1: true,
     removedFlags: {
@@ -51,35 +53,56 @@ const MINORS: Record<number, Minor> = {
         "non-masquerade-cidr",
         "require-kubeconfig",
       ],
+      "kube-apiserver": [
+        ...KLOG_FLAGS,
+        "basic-auth-file",
+        "insecure-bind-address",
+        "insecure-port",
+        "kubelet-https",
+        "enable-swagger-ui",
+      ],
+      "kube-controller-manager": [
+        ...KLOG_FLAGS,
+        "address",
+        "experimental-cluster-signing-duration",
+        "pod-eviction-timeout",
+        "port",
+      ],
+      "kube-scheduler": [...KLOG_FLAGS, "address", "policy-config-file", "port"],
       "kube-proxy": ["resource-container", "udp-timeout"],
     },
   },
   32: {
     pause: "3.10",
+    coredns: "v1.11.3",
     programs: { containerd: "2.0.11", runc: "1.3.6", "cni-plugins": "1.9.1", crictl: "1.32.0", etcd: "3.5.33" },
     cgroupV1: true,
     removedFlags: {},
   },
   33: {
     pause: "3.10",
+    coredns: "v1.12.0",
     programs: { containerd: "2.0.11", runc: "1.3.6", "cni-plugins": "1.9.1", crictl: "1.33.0", etcd: "3.5.33" },
     cgroupV1: true,
-    removedFlags: {},
+    removedFlags: { "kube-apiserver": ["cloud-config", "cloud-provider"] },
   },
   34: {
     pause: "3.10.1",
+    coredns: "v1.12.1",
     programs: { containerd: "2.0.11", runc: "1.3.6", "cni-plugins": "1.9.1", crictl: "1.34.0", etcd: "3.6.14" },
     cgroupV1: true,
     removedFlags: { kubelet: ["cloud-config", "register-schedulable"] },
   },
   35: {
     pause: "3.10.1",
+    coredns: "v1.13.1",
     programs: { containerd: "2.2.7", runc: "1.3.6", "cni-plugins": "1.9.1", crictl: "1.35.0", etcd: "3.6.14" },
     cgroupV1: false,
     removedFlags: { kubelet: ["pod-infra-container-image"] },
   },
   36: {
     pause: "3.10.2",
+    coredns: "v1.14.2",
     programs: { containerd: "2.3.4", runc: "1.4.3", "cni-plugins": "1.9.1", crictl: "1.36.0", etcd: "3.6.14" },
     cgroupV1: false,
     removedFlags: {},
@@ -117,4 +140,11 @@ export function skewProblem(version: string, apiVersion: string): string | undef
   if (behind < 0) return `${version} is newer than the cluster's ${apiVersion}`;
   if (behind > 3) return `${version} is more than three minor versions behind the cluster's ${apiVersion}`;
   return undefined;
+}
+
+/** etcd 3.5 knows only the experimental names, 3.7 only the plain ones, and 3.6 both. */
+export function etcdFlagsFor(version: string): Record<string, string | boolean> {
+  return version.startsWith("3.5.")
+    ? { "experimental-initial-corrupt-check": true, "experimental-watch-progress-notify-interval": "5s" }
+    : { "feature-gates": "InitialCorruptCheck=true", "watch-progress-notify-interval": "5s" };
 }

@@ -27,6 +27,8 @@ export async function converge(run: Run): Promise<Resource[]> {
   const storeFacts = coalesce(() => run.storeFacts(facts));
   const first = run.render(facts);
 
+  await Promise.all(first.map((resource) => kindOf(kinds, resource).vet?.(resource, contextFor(resource, run.signal))));
+
   // A node that works is not touched until all is at hand. Nor is one with leftovers, which must go first.
   const careful = ledger.generations.length > 0 || orphans(buildGraph(first), ledger).length > 0;
   const beforeActivating = careful ? (signal: AbortSignal) => removeOrphans("first", signal) : undefined;
@@ -123,6 +125,7 @@ export async function converge(run: Run): Promise<Resource[]> {
       },
       prepared: prepared.get(id),
       changedInputs: stamps ? changedInputs(stamps, ledger.entries.get(id)?.startedWith) : [],
+      inputStamps: stamps ?? {},
       inputsChangedAtMs: Math.max(
         0,
         ...(resource.restartOn ?? []).map((input) => ledger.entries.get(input)?.changedAtMs ?? 0),

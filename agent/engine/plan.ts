@@ -17,12 +17,13 @@ export interface PlanInputs {
   ledger: Ledger;
   facts: ClusterFacts;
   signal: AbortSignal;
+  warn(message: string): void;
 }
 
 /** What `converge` would do, in an order in which it could do it. Changes nothing. */
 export async function plan(
   resources: Resource[],
-  { kinds, ledger, facts, signal }: PlanInputs,
+  { kinds, ledger, facts, signal, warn }: PlanInputs,
 ): Promise<PlannedChange[]> {
   const graph = buildGraph(resources);
   const planned = new Map<string, Promise<PlannedChange | undefined>>();
@@ -30,7 +31,8 @@ export async function plan(
   async function observe(resource: Resource): Promise<PlannedChange | undefined> {
     const { id, kind, restartOn = [], provisional = false } = resource;
     const entry = ledger.entries.get(id);
-    const owed = changedInputs(inputStamps(resource, graph, ledger, kinds), entry?.startedWith);
+    const stamps = inputStamps(resource, graph, ledger, kinds);
+    const owed = changedInputs(stamps, entry?.startedWith);
     const coming = (await Promise.all(restartOn.map((input) => planned.get(input)))).flatMap(
       (change) => change?.id ?? [],
     );
@@ -40,7 +42,9 @@ export async function plan(
       memory: entry?.memory,
       prepared: undefined,
       changedInputs: unique([...owed, ...coming]),
+      inputStamps: stamps,
     };
+    await kindOf(kinds, resource).vet?.(resource, { ...view, warn });
     const change = await kindOf(kinds, resource).observe?.(resource, view);
     return change && !change.onlyChecks ? { id, kind, provisional, ...change } : undefined;
   }

@@ -17,7 +17,8 @@ export interface Result {
   steps: ResultStep[];
 }
 
-export interface ResultStep extends Pick<Step, "id" | "state" | "action" | "onlyChecks" | "reason" | "waiting" | "bytes"> {
+export interface ResultStep
+  extends Pick<Step, "id" | "state" | "action" | "onlyChecks" | "reason" | "waiting" | "bytes"> {
   startSeconds: number;
   seconds: number;
 }

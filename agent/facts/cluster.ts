@@ -24,6 +24,9 @@ export interface ClusterSettings {
   imageRepository?: string;
   networkProvider?: string;
   kubeProxyMode?: string;
+  externalCloud?: boolean;
+  /** Kubelets ask the cluster for their serving certificates. */
+  servingFromCa?: boolean;
 }
 
 const FILE = `${STATE_DIR}/cluster.json`;

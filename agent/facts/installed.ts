@@ -12,6 +12,10 @@ export interface Installed {
   kubeadmDropIn: boolean;
   /** Files that show that some tool has made this host a node. */
   nodeFiles: string[];
+  /** Where the system keeps the CAs that it trusts, and what those files link to. */
+  caDirectories: string[];
+  /** This program, for the timers that run it. */
+  agent: string;
 }
 
 export const KUBEADM_DROP_IN = "kubelet.service.d/10-kubeadm.conf";
@@ -23,16 +27,32 @@ const NODE_FILES = [
   "/var/lib/k0s/kubelet.conf",
 ];
 
+const CA_DIRECTORIES = [
+  "/etc/ssl/certs",
+  "/etc/ca-certificates",
+  "/etc/pki/ca-trust",
+  "/etc/pki/tls/certs",
+  "/usr/share/ca-certificates",
+  "/usr/local/share/ca-certificates",
+];
+
 export async function readInstalled(programNames: string[]): Promise<Installed> {
   const dropIns = [UNIT_DIR, "/usr/lib/systemd/system", "/lib/systemd/system"].map((directory) =>
     join(directory, KUBEADM_DROP_IN),
   );
-  const [programs, kubeadmDropIns, nodeFiles] = await Promise.all([
+  const [programs, kubeadmDropIns, nodeFiles, caDirectories] = await Promise.all([
     Promise.all(programNames.map(async (name) => [name, await findImageProgram(name)] as const)),
     existing(dropIns),
     existing(NODE_FILES),
+    existing(CA_DIRECTORIES),
   ]);
-  return { programs: Object.fromEntries(programs), kubeadmDropIn: kubeadmDropIns.length > 0, nodeFiles };
+  return {
+    programs: Object.fromEntries(programs),
+    kubeadmDropIn: kubeadmDropIns.length > 0,
+    nodeFiles,
+    caDirectories,
+    agent: process.execPath,
+  };
 }
 
 /** Whether the kernel itself takes this interface's IPv6 routes from router advertisements. */

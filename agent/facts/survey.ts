@@ -1,19 +1,25 @@
-import { type Family, familyOf } from "../cidr.ts";
+import { addressBits, type Family, familyOf, hostOf } from "../cidr.ts";
+import { statLink } from "../clients/files.ts";
 import type { Waiter } from "../clients/patience.ts";
 import { checkConfig, settle } from "../config/check.ts";
-import type { ConfigDocument } from "../config/document.ts";
+import { type ConfigDocument, MAX_DEPTH } from "../config/document.ts";
 import { parseKubeconfig } from "../config/kubeconfig.ts";
 import { formatKey, type KeyPath, refuse } from "../config/problems.ts";
 import { readReferenced } from "../config/referenced.ts";
+import { runsEtcd, type Whereabouts } from "../config/rules/etcd.ts";
+import type { Member } from "../config/schema/etcd.ts";
 import type { Config } from "../config/schema/index.ts";
 import { isNodeName, NODE_NAME_RULE } from "../config/schema/node.ts";
 import { EXAMPLE_VARIABLES, type Variables } from "../config/variables.ts";
-import { unique, valueAt } from "../data.ts";
+import { type Table, unique, valueAt } from "../data.ts";
+import { CLUSTER_CA } from "../paths.ts";
 import { type AddressChoice, type AddressWishes, waitForAddress } from "./address.ts";
 import type { ClusterFacts } from "./cluster.ts";
+import { findDataMount } from "./data-mount.ts";
 import { type HostFacts, readHost } from "./host.ts";
 import { acceptsRouterAds, type Installed, readInstalled } from "./installed.ts";
-import { type HostNetwork, hostSubnets } from "./network.ts";
+import { type HostNetwork, hostSubnets, readNetwork } from "./network.ts";
+import { readReferences } from "./references.ts";
 
 /** What was settled at the node's first success, and stays so until the config says otherwise. */
 export interface Pins {
@@ -23,6 +29,7 @@ export interface Pins {
   addresses: string[];
   /** By artifact, and `kubernetes`. */
   versions: Record<string, string>;
+  etcdMount?: string;
 }
 
 /** The config and all that the host says about itself: what a run knows before it asks the cluster. */
@@ -30,6 +37,10 @@ export interface Survey {
   config: Config;
   /** A key with its file and line, for messages. */
   cite(path: KeyPath): string;
+  /** The text of a setting that is text or a path. */
+  textOf(textOrPath: string): string;
+  /** A program's pass-through config, less the keys that hold variables and so are this node's alone. */
+  withoutVariables(program: "kubelet" | "kube_proxy"): Table;
   name: string;
   nameSetting?: string;
   host: HostFacts;
@@ -38,6 +49,11 @@ export interface Survey {
   wishes: AddressWishes;
   address: AddressChoice;
   acceptsRouterAds: boolean;
+  /** The mount that etcd's data is on, if this node runs etcd. */
+  etcdMount?: string;
+  /** Whether the cluster CA's key is, or will be, on this node. */
+  canSign: boolean;
+  adopting: boolean;
   pins?: Pins;
   warnings: string[];
 }
@@ -46,6 +62,8 @@ export interface Known {
   pins?: Pins;
   facts: ClusterFacts;
   joined: boolean;
+  /** The user takes over what another tool made. */
+  adopting: boolean;
 }
 
 /** `patient` waits for an address that has not arrived yet. */
@@ -65,7 +83,12 @@ export async function surveyNode(
     waitForAddress(wishes, { ...waiter, timeoutMs: patient ? draft.node.address_timeout : 0 }),
   ]);
 
-  const circumstances = { joined, version: pins?.versions.kubernetes, hostSubnets: hostSubnets(network) };
+  const circumstances = {
+    joined,
+    version: pins?.versions.kubernetes,
+    hostSubnets: hostSubnets(network),
+    whereabouts: whereaboutsOf({ name: pins?.name ?? draft.node.name ?? "", host, address }),
+  };
   const { config, warnings } = checkConfig(document, variablesOf(host, address), circumstances);
   const nameSetting = valueAt(document.data, ["node", "name"]) as string | undefined;
   return {
@@ -74,6 +97,18 @@ export async function surveyNode(
       const place = document.placeOf(path);
       return `${formatKey(path)}${place ? ` in ${place.file}:${place.line}` : ""}`;
     },
+    textOf: await readReferences(config, document),
+    withoutVariables(program) {
+      const written = Object.entries(valueAt(document.data, [program, "config"]) ?? {});
+      return Object.fromEntries(
+        written.filter(([, value]) => !Bun.inspect(value, { depth: MAX_DEPTH }).includes("{{")),
+      );
+    },
+    etcdMount: runsEtcd(config)
+      ? (config.etcd.mount_point ?? (await findDataMount(config.etcd.data_dir, pins?.etcdMount)))
+      : undefined,
+    canSign: config.role === "control-plane" && (await willHaveCaKey(config)),
+    adopting: known.adopting,
     name: chooseName(document, config.node.name ?? host.hostname.toLowerCase(), nameSetting, pins),
     nameSetting,
     host,
@@ -87,22 +122,46 @@ export async function surveyNode(
   };
 }
 
-export function familiesOf(config: Config, { settings }: ClusterFacts): Family[] | undefined {
-  const { service_cidr: services, pod_cidr: pods } = config.kubernetes;
+export function familiesOf({ role, kubernetes }: Config, facts: ClusterFacts): Family[] | undefined {
+  const { service_cidr: services, pod_cidr: pods } = kubernetes;
+  const settings = role === "worker" ? facts.settings : undefined;
   return (services ?? settings?.serviceCidrs ?? pods ?? settings?.podCidrs)?.map(familyOf);
 }
 
+export function whereaboutsOf({ name, host, address }: Pick<Survey, "name" | "host" | "address">): Whereabouts {
+  const hostname = host.hostname.toLowerCase();
+  return { names: unique([name, hostname, hostname.split(".")[0] ?? ""]).filter(Boolean), addresses: address.ips };
+}
+
 async function addressWishes(config: Config, { pins, facts }: Known): Promise<AddressWishes> {
-  const { node, join } = config;
-  const server = join.endpoint ?? facts.api?.server ?? (await serverInKubeconfig(join.kubeconfig));
+  const { role, node, join, etcd } = config;
+  // A control plane's way to its own API says nothing, but its way to an external etcd does.
+  const peer =
+    role === "worker"
+      ? (join.endpoint ?? facts.api?.server ?? (await serverInKubeconfig(join.kubeconfig)))
+      : etcd.endpoints[0];
+  const undecided = !(node.ip ?? node.interface ?? node.subnets) && role !== "worker";
   return {
     ips: node.ip,
     interface: node.interface,
-    subnets: node.subnets,
-    apiHost: server && new URL(server).hostname.replace(/^\[|\]$/g, ""),
+    subnets: node.subnets ?? (undecided ? await listedAsMember(etcd.members) : undefined),
+    apiHost: peer && hostOf(peer),
     families: familiesOf(config, facts),
     pinned: pins?.addresses,
   };
+}
+
+/** As a filter, the address of this host that the list of members names. Other addresses come after it. */
+async function listedAsMember(members: Member[]): Promise<string[] | undefined> {
+  if (members.length === 0) return undefined;
+  const own = (await readNetwork()).interfaces.flatMap(({ addresses }) => addresses.map(({ ip }) => ip));
+  const listed = members.find(({ host }) => own.includes(host))?.host;
+  return listed ? [`${listed}/${addressBits(familyOf(listed))}`, "0.0.0.0/0", "::/0"] : undefined;
+}
+
+async function willHaveCaKey({ pki }: Config): Promise<boolean> {
+  const [certificate, key] = await Promise.all([statLink(CLUSTER_CA), statLink(CLUSTER_CA.replace(/crt$/, "key"))]);
+  return Boolean(key ?? pki.ca?.key) || !(certificate ?? pki.ca);
 }
 
 async function serverInKubeconfig(kubeconfig: string | undefined): Promise<string | undefined> {

@@ -97,7 +97,7 @@ export const artifactKind: Kind<ArtifactResource, Installed, Stored> = {
   },
 };
 
-function switchLinkOf({ source }: ArtifactResource): string {
+export function switchLinkOf({ source }: ArtifactResource): string {
   return join(STATE_DIR, "current", source.name);
 }
 

@@ -10,6 +10,8 @@ export interface FileResource extends Resource {
   path: string;
   content: string;
   mode: number;
+  /** Its diff is shown, though only root may read it. */
+  showDiff?: boolean;
   /** Written if it is missing, and otherwise left to whoever edits it. */
   unmanaged?: boolean;
   /** A command that must accept the new content before it replaces the old. `{}` stands for its path. */
@@ -32,12 +34,16 @@ export function file(path: string, content: string, options: FileOptions = {}): 
   };
 }
 
+export function isFile(resource: Resource): resource is FileResource {
+  return resource.kind === "file";
+}
+
 const WORLD_READABLE = 0o004;
 
 export const fileKind: Kind<FileResource, Claims> = {
-  async observe({ path, content, mode, unmanaged }) {
+  async observe({ path, content, mode, unmanaged, showDiff }) {
     const found = await ifPresent(stat(path));
-    const secret = !(mode & (found?.mode ?? mode) & WORLD_READABLE);
+    const secret = !showDiff && !(mode & (found?.mode ?? mode) & WORLD_READABLE);
     if (!found) return { action: "create", content: { before: "", after: content, secret } };
     if (unmanaged) return undefined;
     if (!found.isFile()) return { action: "update", reason: "it is not a regular file" };

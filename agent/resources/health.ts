@@ -3,16 +3,20 @@ import { createHttp, describeNetworkError, type HttpSettings } from "../clients/
 import { NotYet, until, type Waiter } from "../clients/patience.ts";
 import { unitFailure, unitState } from "../clients/systemd.ts";
 import { Exit, errorMessage } from "../errors.ts";
+import { readAdminAccess } from "./pki/access.ts";
 import { type Kind, place, type Resource } from "./resource.ts";
 import type { UnitResource } from "./unit.ts";
 
-export type Probe = { url: string } | { criSocket: string };
+/** `as` is for HTTPS: with the admin's credential, or with none and no check of the server. */
+export type Probe = { url: string; as?: "admin" | "stranger" } | { criSocket: string };
 
 /** The condition that a service answers. */
 export interface HealthResource extends Resource {
   kind: "health";
   unit: string;
   probe: Probe;
+  /** What silence most likely means, where that says more than the probe does. */
+  meaning?: string;
   timeoutMs: number;
 }
 
@@ -22,14 +26,15 @@ export function healthy(service: UnitResource, probe: Probe, timeoutMs: number):
 }
 
 export const healthKind: Kind<HealthResource> = {
-  async settle({ unit, probe, timeoutMs }, context) {
+  async settle({ unit, probe, meaning, timeoutMs }, context) {
     const { signal } = context;
     await whileAlive(unit, context, timeoutMs, async () => {
-      const trouble = await ("url" in probe ? probeUrl(probe.url, signal) : probeCri(probe.criSocket, signal));
+      const trouble = await runProbe(probe, signal);
       if (trouble === undefined) return;
       throw new NotYet(Exit.service, {
         id: "service-silent",
-        summary: `${unit} does not answer: ${trouble}`,
+        summary: `${unit} does not answer: ${meaning ?? trouble}`,
+        evidence: meaning ? [trouble] : [],
         remedy: `See \`journalctl -u ${unit}\`; if it hangs, \`systemctl restart ${unit}\`.`,
       });
     });
@@ -63,11 +68,12 @@ export function whileAlive<T>(
 }
 
 /** Says what is wrong, if anything. */
-export async function probeUrl(
-  url: string,
-  signal: AbortSignal,
-  tls?: HttpSettings["tls"],
-): Promise<string | undefined> {
+export async function runProbe(probe: Probe, signal: AbortSignal): Promise<string | undefined> {
+  if ("criSocket" in probe) return probeCri(probe.criSocket, signal);
+  return probeUrl(probe.url, signal, probe.as === "admin" ? await readAdminAccess() : { insecure: true });
+}
+
+async function probeUrl(url: string, signal: AbortSignal, tls?: HttpSettings["tls"]): Promise<string | undefined> {
   const http = createHttp({ stallMs: 3000, tls });
   try {
     const { status, body } = await http.request(url, { signal });

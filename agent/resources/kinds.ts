@@ -1,4 +1,9 @@
 import { artifactKind } from "./artifact.ts";
+import { ownClusterKind } from "./cluster/own.ts";
+import { servingPlaceholderKind } from "./cluster/serving-placeholder.ts";
+import { tokenKind } from "./cluster/token.ts";
+import { etcdDataKind } from "./etcd/data.ts";
+import { mountedKind } from "./etcd/mount.ts";
 import { fileKind } from "./file.ts";
 import { healthKind } from "./health.ts";
 import { imageKind } from "./image.ts";
@@ -8,11 +13,25 @@ import { proofKind } from "./node/proof.ts";
 import { proxyAccessKind } from "./node/proxy-access.ts";
 import { readinessKind } from "./node/readiness.ts";
 import { registrationKind } from "./node/registration.ts";
+import { objectKinds } from "./objects/kind.ts";
+import { readAdminAccess } from "./pki/access.ts";
+import { PKI_KINDS } from "./pki/kinds.ts";
 import type { Kinds } from "./resource.ts";
+import { staticPodKind } from "./static-pod.ts";
 import { daemonReloadKind, unitKind } from "./unit.ts";
+import { userKind } from "./user.ts";
 
 /** The ledger stores these names, so none is ever renamed or dropped. */
 export const KINDS: Kinds = {
+  ...PKI_KINDS,
+  ...objectKinds(readAdminAccess),
+  "bootstrap-token": tokenKind,
+  "etcd-data": etcdDataKind,
+  mounted: mountedKind,
+  "own-cluster": ownClusterKind,
+  "serving-placeholder": servingPlaceholderKind,
+  "static-pod": staticPodKind,
+  user: userKind,
   artifact: artifactKind,
   "daemon-reload": daemonReloadKind,
   file: fileKind,

@@ -63,6 +63,8 @@ export interface View<Memory = unknown, Prepared = unknown> {
   readonly prepared: Prepared | undefined;
   /** Those of `restartOn` that differ from what it last started with. */
   readonly changedInputs: string[];
+  /** For each of `restartOn`, a value that changes when it does. */
+  readonly inputStamps: Record<string, string>;
 }
 
 export interface Context<Memory = unknown, Prepared = unknown> extends View<Memory, Prepared> {
@@ -79,6 +81,8 @@ export interface Context<Memory = unknown, Prepared = unknown> extends View<Memo
 
 /** All that can be done with one kind of resource. `up` calls these in the order given here. */
 export interface Kind<R extends Resource = Resource, Memory = unknown, Prepared = unknown> {
+  /** Throws if the node's present state rules the resource out. Nothing at all is begun until every one has passed. */
+  vet?(resource: R, view: View<Memory, Prepared> & Pick<Context, "warn">): Promise<void>;
   /** Fetches, verifies and stages, without touching what the node runs. Does not wait for `needs`. */
   prepare?(resource: R, context: Context<Memory, Prepared>): Promise<Prepared>;
   /** Says what would have to change. Changes nothing. */

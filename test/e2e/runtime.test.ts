@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { actionsOf, agentNode, artifactSettings, joinSettings } from "../lab/agent.ts";
+import { type AgentNode, actionsOf, agentNode, artifactSettings, joinSettings } from "../lab/agent.ts";
 import { eventually, PAUSE_IMAGE } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
@@ -12,7 +12,7 @@ const loggedIn = await lab.registry({ tls: true, credentials: `puller:${PASSWORD
 const plain = await lab.registry();
 
 describe.each(["1.7", "2"])("containerd %s, downloaded onto a node with no images", async (major) => {
-  let node;
+  let node: AgentNode;
   const containerd = major === "2" ? await lab.containerd2() : lab.artifacts.containerd;
   const settings = {
     ...BASE,
@@ -137,14 +137,14 @@ describe("downloads on a node", async () => {
     await node.override({
       download: { mirror: lab.mirror.httpsUrl, ca: lab.caPem },
       artifacts: {
-        "kube-scheduler": {
+        scheduler: {
           urls: `${lab.mirror.httpsUrl}/${lab.artifacts["kube-scheduler"].path}`,
           checksum_urls: `${lab.mirror.httpsUrl}/${lab.artifacts["kube-scheduler"].path}.sha256`,
         },
       },
     });
     await node.up();
-    expect(await node.sh("etcdctl version; kube-scheduler --version; test -x /usr/local/bin/own")).toMatch(
+    expect(await node.sh("etcdctl version; scheduler --version; test -x /usr/local/bin/own")).toMatch(
       /etcdctl version.*Kubernetes v1.34/s,
     );
     await node.override({});

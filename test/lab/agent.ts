@@ -4,6 +4,7 @@ import type { Result as RunResult } from "../../agent/engine/result.ts";
 import type { Artifact } from "./artifacts.ts";
 import { KUBELET_SETTINGS } from "./cluster/kubeadm-node.ts";
 import type { OpenLab } from "./lab.ts";
+import { KUBERNETES_VERSION } from "./layout.ts";
 import type { LabNode } from "./node/node.ts";
 import type { NodeOptions } from "./node/record.ts";
 
@@ -54,6 +55,25 @@ export function labSettings(lab: OpenLab, options: NodeOptions = {}): Table {
       kube_proxy: { config: { conntrack: { maxPerCore: 0 } } },
     },
   );
+}
+
+/** `role` is "control-plane" or "etcd". The gateway routes the pod ranges, as a cloud would, so the network is a bridge. */
+export function roleSettings(lab: OpenLab, role: string): Table {
+  const {
+    etcd,
+    kubectl,
+    "kube-apiserver": api,
+    "kube-controller-manager": manager,
+    "kube-scheduler": scheduler,
+  } = lab.artifacts;
+  const programs = { kubectl, "kube-apiserver": api, "kube-controller-manager": manager, "kube-scheduler": scheduler };
+  if (role === "etcd") return { role, ...artifactSettings({ etcd }) };
+  return {
+    role,
+    kubernetes: { version: KUBERNETES_VERSION },
+    network: { provider: "bridge" },
+    ...artifactSettings({ etcd, ...programs }),
+  };
 }
 
 /** Boots a node that has the agent, its unit and the lab's settings, and no config of its own yet. */

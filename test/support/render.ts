@@ -46,7 +46,17 @@ export function render(toml, facts = CLUSTER) {
     cite: formatKey,
     name: config.node.name ?? HOST.hostname,
     host: HOST,
-    installed: { programs: {}, kubeadmDropIn: false, nodeFiles: [] },
+    installed: {
+      programs: {},
+      kubeadmDropIn: false,
+      nodeFiles: [],
+      caDirectories: ["/etc/ssl/certs"],
+      agent: "/usr/local/bin/agent",
+    },
+    textOf: (text) => text,
+    withoutVariables: (program) => config[program].config,
+    canSign: config.role === "control-plane",
+    adopting: false,
     address: chooseAddress(network, wishes).choice,
     acceptsRouterAds: true,
   };

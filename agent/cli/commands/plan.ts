@@ -14,26 +14,33 @@ import type { Options } from "../program.ts";
 
 type Shown = Omit<PlannedChange, "content"> & { diff?: string };
 
-export async function showPlan(options: Options & { check?: boolean }): Promise<number> {
+export async function showPlan(options: Options & { check?: boolean; adopt?: boolean }): Promise<number> {
   requireRoot("plan");
   const { signal } = new AbortController();
   const loaded = await loadNode(
     await readSources(options.config ?? [], signal),
     { signal, waiting: printWarning },
-    false,
+    { patient: false, adopt: options.adopt },
   );
   const { survey, ledger, facts } = loaded;
   const node = specOf(survey, facts);
 
   const warnings = [...survey.warnings];
-  if (foreignNode(loaded)) warnings.push("another tool has made this machine a node, so `up` needs --adopt");
+  if (foreignNode(loaded) && !options.adopt)
+    warnings.push("another tool has made this machine a node, so `up` needs --adopt");
   await hostVetting((message) => warnings.push(message))(node).catch((error) => {
     const failure = asFailure(error);
     if (failure.exit !== Exit.host) throw failure;
     warnings.push([`\`up\` would stop: ${failure.message}`, ...failure.evidence, failure.remedy].join("\n    "));
   });
 
-  const planned = await plan(renderNode(node), { kinds: KINDS, ledger, facts, signal });
+  const planned = await plan(renderNode(node), {
+    kinds: KINDS,
+    ledger,
+    facts,
+    signal,
+    warn: (message) => warnings.push(message),
+  });
   const changes = planned.map(({ content, ...change }): Shown => ({ ...change, diff: content && maskedDiff(content) }));
   for (const warning of warnings) printWarning(warning);
   if (options.json) printJson({ node: { name: node.name, addresses: node.address.ips }, changes, warnings });

@@ -68,7 +68,9 @@ async function bringUp(
   { progress, recorder, signal }: Running,
 ): Promise<NodeSpec> {
   const waiter = { signal, waiting: (reason: string) => progress.waiting("config and facts", reason) };
-  const loaded = await progress.during("config and facts", signal, () => loadNode(sources, waiter, true));
+  const loaded = await progress.during("config and facts", signal, () =>
+    loadNode(sources, waiter, { patient: true, adopt: options.adopt }),
+  );
   const { survey, ledger, facts } = loaded;
   let node = specOf(survey, facts);
   recorder.node = describe(node);
@@ -116,9 +118,10 @@ async function downloadPolicy(config: Config): Promise<DownloadPolicy> {
 }
 
 function successLine({ name, config }: NodeSpec, progress: Progress): string {
-  const reached = { pod: "is Ready and starts pods", ready: "is Ready", registered: "is registered" }[
-    config.node.wait_for
-  ];
+  const reached =
+    config.role === "etcd"
+      ? "is a healthy etcd member"
+      : { pod: "is Ready and starts pods", ready: "is Ready", registered: "is registered" }[config.node.wait_for];
   const changes = [...progress.steps.values()].filter(({ action, onlyChecks }) => action && !onlyChecks).length;
   return `${name} ${reached} (${changes === 0 ? "nothing changed" : count(changes, "change")}, ${formatDuration(progress.elapsedMs())})`;
 }

@@ -1,5 +1,5 @@
 import { contains, nthAddress } from "../../cidr.ts";
-import { minorNumber } from "../../config/versions.ts";
+import { minorOf } from "../../config/versions.ts";
 import type { Table } from "../../data.ts";
 import type { KubeObject } from "../../resources/objects/set.ts";
 import {
@@ -16,16 +16,6 @@ import {
   SYSTEM,
   spreadOverNodes,
 } from "./parts.ts";
-
-/** By Kubernetes' minor version: what kubeadm installs. */
-export const COREDNS_TAGS: Record<number, string> = {
-  31: "v1.11.3",
-  32: "v1.11.3",
-  33: "v1.12.0",
-  34: "v1.12.1",
-  35: "v1.13.1",
-  36: "v1.14.2",
-};
 
 const labels = { "k8s-app": "kube-dns" };
 const metadata = { name: "coredns", namespace: SYSTEM, labels };
@@ -80,7 +70,7 @@ function podSpec({ settings, imageRepository, version }: AddonInputs): Table {
   const { image, resources } = settings.coredns;
   const container = {
     name: "coredns",
-    image: image ?? nestedImage(imageRepository, "coredns", COREDNS_TAGS[minorNumber(version)] as string),
+    image: image ?? nestedImage(imageRepository, "coredns", minorOf(version).coredns),
     args: ["-conf", "/etc/coredns/Corefile"],
     ports: PORTS.map(({ port, ...rest }) => ({ ...rest, containerPort: port })),
     resources: resources ?? { requests: { cpu: "100m", memory: "70Mi" }, limits: { memory: "170Mi" } },

@@ -3,7 +3,7 @@ import { CLUSTER_CA } from "../../paths.ts";
 import { toYaml, UNKNOWN } from "./text.ts";
 
 /** `user` is in kubeconfig's own terms, such as `token` or `client-certificate`. */
-export function kubeconfig(api: ApiServer | undefined, name: string, user: Record<string, string>): string {
+export function kubeconfig(api: Omit<ApiServer, "ca"> | undefined, name: string, user: Record<string, string>): string {
   const cluster = {
     server: api?.server ?? UNKNOWN,
     "tls-server-name": api?.serverName,

@@ -1,8 +1,12 @@
 import type { Problem } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
+import { addonRules } from "./addons.ts";
 import { artifactRules } from "./artifacts.ts";
+import { controlPlaneRules } from "./control-plane.ts";
+import { etcdRules, runsEtcd, usesEtcdTls, type Whereabouts } from "./etcd.ts";
 import { joinRules } from "./join.ts";
 import { labelRules } from "./labels.ts";
+import { pkiRules } from "./pki.ts";
 import { programRules } from "./programs.ts";
 import { rangeRules } from "./ranges.ts";
 import { runtimeRules } from "./runtime.ts";
@@ -13,12 +17,25 @@ export interface Circumstances {
   /** The Kubernetes version, where the config does not give one. */
   version?: string;
   hostSubnets?: { cidr: string; interface: string }[];
+  whereabouts?: Whereabouts;
 }
+
+/** A discovery URL does not say how many members there will be. */
+const SEVERAL = 3;
 
 /** What the schema cannot see: keys that must agree, and values that would fail later and obscurely. */
 export function checkRules(config: Config, circumstances: Circumstances): Problem[] {
   return [
     ...joinRules(config, circumstances.joined ?? false),
+    ...controlPlaneRules(config),
+    ...etcdRules(config, circumstances.whereabouts),
+    ...pkiRules(config.pki, {
+      role: config.role,
+      members: config.etcd.discovery_url ? SEVERAL : config.etcd.members.length,
+      externalEtcd: !runsEtcd(config),
+      etcdTls: usesEtcdTls(config),
+    }),
+    ...addonRules(config),
     ...labelRules(config),
     ...programRules(config, config.kubernetes.version ?? circumstances.version),
     ...rangeRules(config, circumstances.hostSubnets ?? []),

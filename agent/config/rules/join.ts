@@ -5,9 +5,12 @@ import { type KeyPath, type Problem, refuse } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
 import { isPem } from "../schema/values.ts";
 
-export function joinRules({ join, download, runtime, kube_proxy: kubeProxy }: Config, joined: boolean): Problem[] {
+export function joinRules(
+  { role, join, download, runtime, kube_proxy: kubeProxy }: Config,
+  joined: boolean,
+): Problem[] {
   return [
-    ...credentialRules(join, joined),
+    ...(role === "worker" ? credentialRules(join, joined) : []),
     ...kubeconfigRule(["kube_proxy", "kubeconfig"], kubeProxy.kubeconfig),
     ...certificateRule(["join", "ca"], join.ca),
     ...certificateRule(["join", "client_cert"], join.client_cert),

@@ -43,9 +43,7 @@ function sharingRule(settings: PkiSettings, { role, members, externalEtcd, etcdT
   const missing = shared.filter((key) => !settings[key]);
   if (members < 2 || missing.length === 0) return [];
   const remedy = "run `agent secrets` once, and give every member what it prints";
-  return [
-    refuse(["pki"], `expected ${missing.join(", ")}, as each of ${members} members would generate its own; ${remedy}`),
-  ];
+  return [refuse(["pki"], `expected ${missing.join(", ")}, as each member would generate its own; ${remedy}`)];
 }
 
 function keylessRule(settings: PkiSettings, ca: AuthorityName, topology: Topology): Problem[] {

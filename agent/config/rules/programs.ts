@@ -2,6 +2,7 @@ import { type KeyPath, type Problem, refuse } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
 import type { Flags } from "../schema/values.ts";
 import { isSupported, minorNumber, OLDEST_MINOR, removedIn, SUPPORTED_RANGE } from "../versions.ts";
+import { PARTS } from "./control-plane.ts";
 
 /** Flags that the agent's other work depends on, and what to set instead. */
 const OWNED_FLAGS: Record<string, Record<string, string>> = {
@@ -15,6 +16,25 @@ const OWNED_FLAGS: Record<string, Record<string, string>> = {
     "node-labels": "node.labels",
     "register-with-taints": "node.taints",
     "cgroup-driver": "runtime.cgroup_driver",
+    "healthz-port": "kubelet.config.healthzPort",
+    "healthz-bind-address": "kubelet.config.healthzBindAddress",
+    "pod-manifest-path": "kubelet.config.staticPodPath",
+  },
+  "kube-apiserver": {
+    "secure-port": "control_plane.port",
+    "advertise-address": "node.ip",
+    "anonymous-auth": "control_plane.anonymous",
+    "service-cluster-ip-range": "kubernetes.service_cidr",
+  },
+  "kube-controller-manager": {
+    "cluster-cidr": "kubernetes.pod_cidr",
+    "service-cluster-ip-range": "kubernetes.service_cidr",
+  },
+  etcd: {
+    "data-dir": "etcd.data_dir",
+    name: "etcd.members",
+    "initial-cluster": "etcd.members",
+    "config-file": "[etcd.flags]",
   },
   "kube-proxy": {
     config: "[kube_proxy.config]",
@@ -31,7 +51,21 @@ export function programRules(config: Config, version: string | undefined): Probl
     ...versionRules(config, version),
     ...flagRules(["kubelet", "flags"], "kubelet", kubelet.flags, versionOf("kubelet")),
     ...flagRules(["kube_proxy", "flags"], "kube-proxy", kubeProxy.flags, versionOf("kube-proxy")),
+    ...Object.entries(PARTS).flatMap(([key, program]) =>
+      flagRules(
+        ["control_plane", key, "flags"],
+        program,
+        config.control_plane[key as keyof typeof PARTS].flags,
+        versionOf(program),
+      ),
+    ),
+    ...flagRules(["etcd", "flags"], "etcd", config.etcd.flags, undefined),
   ];
+  if (kubelet.config.healthzPort === 0) {
+    problems.push(
+      refuse(["kubelet", "config", "healthzPort"], "the agent needs this port to tell that the kubelet works"),
+    );
+  }
   if (!["", "external"].includes(String(kubelet.flags["cloud-provider"] ?? ""))) {
     problems.push(
       refuse(["kubelet", "flags", "cloud-provider"], 'expected "external": the in-tree cloud providers are gone'),

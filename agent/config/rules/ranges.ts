@@ -1,4 +1,5 @@
 import { overlaps } from "../../cidr.ts";
+import { clusterRanges } from "../cluster-ranges.ts";
 import { type Problem, refuse, warn } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
 
@@ -7,13 +8,12 @@ export interface HostSubnet {
   interface: string;
 }
 
-export function rangeRules({ kubernetes, network }: Config, hostSubnets: HostSubnet[]): Problem[] {
-  return overlapProblems(
-    kubernetes.pod_cidr ?? [],
-    kubernetes.service_cidr ?? [],
-    hostSubnets,
-    network.provider === "bridge",
-  );
+export function rangeRules(config: Config, hostSubnets: HostSubnet[]): Problem[] {
+  const { role, kubernetes, network } = config;
+  // A control plane's default ranges are judged too, as they cannot change later.
+  const own = role === "control-plane" ? clusterRanges(config, 4) : undefined;
+  const [pods, services] = [kubernetes.pod_cidr ?? own?.podCidrs, kubernetes.service_cidr ?? own?.serviceCidrs];
+  return overlapProblems(pods ?? [], services ?? [], hostSubnets, network.provider === "bridge");
 }
 
 /** Some clouds overlap these on purpose, so only what would cut the host off its own network is refused. */

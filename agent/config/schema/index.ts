@@ -1,9 +1,13 @@
 import { z } from "zod";
 import type { Table } from "../../data.ts";
+import { addons } from "./addons.ts";
 import { artifacts, download, proxy } from "./artifacts.ts";
+import { controlPlane } from "./control-plane.ts";
+import { etcd } from "./etcd.ts";
 import { join } from "./join.ts";
 import { kubelet, kubeProxy, kubernetes, network } from "./kubernetes.ts";
 import { host, node, role } from "./node.ts";
+import { pki } from "./pki.ts";
 import { runtime } from "./runtime.ts";
 import { table } from "./values.ts";
 
@@ -14,6 +18,10 @@ export const configSchema = table({
   node: node.prefault({}),
   host: host.prefault({}),
   network: network.prefault({}),
+  control_plane: controlPlane.prefault({}),
+  etcd: etcd.prefault({}),
+  pki: pki.prefault({}),
+  addons: addons.prefault({}),
   kubelet: kubelet.prefault({}),
   kube_proxy: kubeProxy.prefault({}),
   runtime: runtime.prefault({}),

@@ -1,3 +1,4 @@
+import { staticPods } from "./control-plane.ts";
 import { kubeconfigOrPath } from "./join.ts";
 import {
   cidrs,
@@ -17,13 +18,19 @@ import {
 export const kubernetes = table({
   version: version
     .optional()
-    .describe("The Kubernetes version. Default: the one this node already runs, else the cluster's."),
+    .describe(
+      "The Kubernetes version. Default: the one this node already runs, else a worker's cluster's, else the newest in the catalog.",
+    ),
   pod_cidr: cidrs
     .optional()
-    .describe("The whole cluster's pod range, or one of each family. A worker learns it from its cluster."),
+    .describe(
+      "The whole cluster's pod range, or one of each family. Default: `10.244.0.0/16`; a worker learns it from its cluster.",
+    ),
   service_cidr: cidrs
     .optional()
-    .describe("The Service range, or one of each family. A worker learns it from its cluster."),
+    .describe(
+      "The Service range, or one of each family. Default: `10.96.0.0/12`; a worker learns it from its cluster.",
+    ),
   dns_address: ips
     .optional()
     .describe("The DNS server that pods use. Default: the cluster's, else the tenth Service address."),
@@ -33,6 +40,9 @@ export const kubernetes = table({
   image_repository: text('a registry and path such as "registry.example.com/k8s"', /^[a-z0-9.:[\]-]+(\/[a-z0-9._-]+)*$/)
     .optional()
     .describe("Where Kubernetes' own images come from. Default: the cluster's, else `registry.k8s.io`."),
+  cloud_provider: oneOf("external", "none")
+    .optional()
+    .describe("`external` if a cloud controller manager initialises the nodes. A worker follows its cluster."),
 }).describe("The cluster that this node is part of.");
 
 export const kubelet = table({
@@ -41,6 +51,7 @@ export const kubelet = table({
     .describe("`auto` reserves CPU and memory for the system by [machine size](worker.md#reserved-resources)."),
   config: passThrough.default({}).describe("KubeletConfiguration fields, merged over ours."),
   flags: flags.default({}).describe("Extra flags, such as `v = 2`."),
+  static_pods: staticPods.default({}).describe("Your own static pods, by name: a Pod as YAML text, or a path."),
 }).describe("The kubelet.");
 
 export const kubeProxy = table({
@@ -64,7 +75,9 @@ export const kubeProxy = table({
 export const network = table({
   provider: oneOf("flannel", "bridge", "none")
     .optional()
-    .describe("The pod network. A worker follows its cluster, and sets up none if the cluster publishes none."),
+    .describe(
+      "The pod network. Default: `flannel`. A worker follows its cluster, and sets up none if the cluster publishes none.",
+    ),
   mtu: integer(576, 65535)
     .optional()
     .describe("The MTU of the `bridge` network. Default: that of the node's interface."),

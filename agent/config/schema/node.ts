@@ -86,4 +86,4 @@ export const host = table({
     .describe("Files that another tool edits. The agent writes each if it is missing, and otherwise leaves it alone."),
 }).describe("The machine itself.");
 
-export const role = oneOf("worker").default("worker").describe("What the node is for.");
+export const role = oneOf("worker", "control-plane", "etcd").default("worker").describe("What the node is for.");

@@ -47,7 +47,9 @@ export const pki = table({
     .meta({ secret: true })
     .optional()
     .describe("The key that encrypts Secrets in etcd. After a change, the earlier keys are kept for reading."),
-  certificates: table(mapValues(ISSUERS, () => leaf) as Record<LeafName, typeof leaf>)
+  certificates: table(
+    mapValues(ISSUERS, (issuer) => leaf.describe(`From \`pki.${issuer}\`.`)) as Record<LeafName, typeof leaf>,
+  )
     .prefault({})
     .describe("Finished certificates, used in place of those that the agent would issue."),
 }).describe("Certificates and keys. What is neither given here nor on the node already is generated.");

@@ -34,6 +34,8 @@ export async function readSettings(kube: Kube): Promise<ClusterSettings | undefi
     serviceCidrs: listOf(valueAt(kubeadm, ["networking", "serviceSubnet"]), isCidr),
     imageRepository: word(valueAt(kubeadm, ["imageRepository"])),
     networkProvider: word(valueAt(ownMap, ["data", "network-provider"])),
+    externalCloud: valueAt(ownMap, ["data", "cloud-provider"]) === "external",
+    servingFromCa: valueAt(kubelet, ["serverTLSBootstrap"]) === true,
     kubeProxyMode: word(valueAt(ownMap, ["data", "kube-proxy-mode"])),
   };
 }

@@ -5,8 +5,9 @@ import { NotYet } from "../../clients/patience.ts";
 import { parseKubeconfig } from "../../config/kubeconfig.ts";
 import { Exit, Failure } from "../../errors.ts";
 
-const CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
-const NEW_TOKEN = "On a control plane, make a token with `kubeadm token create`, and put it in join.token.";
+export const CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
+const NEW_TOKEN =
+  "On a control plane, make a token with `agent token create` or `kubeadm token create`, and put it in join.token.";
 
 type ClusterInfo = Record<string, string | undefined>;
 
@@ -73,7 +74,7 @@ export function pinned(ca: string, pins: string[], server: string): X509Certific
 export function tokenRejected(token: string): NotYet {
   const name = /^\w{6}\.\w{16}$/.test(token) ? `token ${tokenId(token)}` : "token";
   const summary = `the cluster does not accept the ${name}: it is mistyped, expired or deleted`;
-  return new NotYet(Exit.cluster, { id: "token-rejected", summary, remedy: NEW_TOKEN }, 3000);
+  return new NotYet(Exit.cluster, { id: "token-rejected", summary, remedy: NEW_TOKEN }, 5000);
 }
 
 function tokenId(token: string): string {

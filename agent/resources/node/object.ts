@@ -2,7 +2,7 @@ import type { Taint } from "../../config/schema/node.ts";
 
 /** As much of the API's Node as the agent reads. */
 export interface NodeObject {
-  metadata: { name: string; labels?: Record<string, string> };
+  metadata: { name: string; resourceVersion?: string; labels?: Record<string, string> };
   spec: { podCIDRs?: string[]; taints?: Taint[] };
   status: {
     conditions?: { type: string; status: string; message?: string }[];
@@ -11,6 +11,8 @@ export interface NodeObject {
     nodeInfo?: { machineID?: string; systemUUID?: string };
   };
 }
+
+export const CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane";
 
 export function nodePath(name: string): string {
   return `/api/v1/nodes/${name}`;

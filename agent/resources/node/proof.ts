@@ -2,11 +2,12 @@ import { randomUUID } from "node:crypto";
 import { type Cri, connectCri } from "../../clients/cri.ts";
 import { removeFile, statLink, writeAtomically } from "../../clients/files.ts";
 import { NotYet } from "../../clients/patience.ts";
-import { journal, unitState } from "../../clients/systemd.ts";
+import { unitState } from "../../clients/systemd.ts";
 import { Exit, errorMessage } from "../../errors.ts";
 import { whileAlive } from "../health.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
 import { type Context, type Kind, type Placement, place, type Resource, type View } from "../resource.ts";
+import { kubeletComplaint } from "./complaint.ts";
 import { type NodeObject, nodePath } from "./object.ts";
 
 /** A pod with its own network has started here since the last change. Ready alone only says that a CNI config parsed. */
@@ -90,7 +91,7 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
     if (!asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
     asked = true;
 
-    const trouble = seen || (waitedMs > 2000 ? await kubeletComplaint(context.signal) : undefined);
+    const trouble = seen || (waitedMs > 2000 ? await kubeletComplaint(POD_NAME, context.signal) : undefined);
     const cause = {
       id: trouble ? "pod-failed" : "pod-pending",
       summary: trouble ? `a pod cannot start on this node: ${trouble}` : "the test pod has not started",
@@ -107,20 +108,6 @@ async function hasPodSince(cri: Cri, sinceMs: number): Promise<boolean> {
     if (ready && createdAtMs >= sinceMs && running.has(id) && (await cri.sandboxAddress(id))) return true;
   }
   return false;
-}
-
-async function kubeletComplaint(signal: AbortSignal): Promise<string | undefined> {
-  const line = (await journal("kubelet.service", 200, signal)).findLast(
-    (text) => /^E.*Error syncing pod/.test(text) && text.includes(POD_NAME),
-  );
-  const error = line && /err="(.*)" pod=/.exec(line)?.[1];
-  // Each attempt has a new sandbox id, which would make the same fault look new.
-  return error
-    ?.replace(/\\+"/g, '"')
-    .replace(/^.*desc = /, "")
-    .replace(/ "[0-9a-f]{64}"/g, "")
-    .replace(/"$/, "")
-    .slice(0, 500);
 }
 
 /** JSON is YAML. It meets the restricted Pod Security level, so that any cluster accepts its mirror pod. */

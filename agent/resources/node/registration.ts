@@ -1,14 +1,16 @@
 import { overlaps } from "../../cidr.ts";
-import type { Kube } from "../../clients/kube.ts";
+import { connectKube, type Kube } from "../../clients/kube.ts";
 import { NotYet } from "../../clients/patience.ts";
 import { systemctl } from "../../clients/systemd.ts";
 import type { HostSubnet } from "../../config/rules/ranges.ts";
-import { formatTaint, type Taint } from "../../config/schema/node.ts";
+import type { Taint } from "../../config/schema/node.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { whileAlive } from "../health.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
+import { readAdminAccess } from "../pki/access.ts";
 import { type Context, type Kind, type Placement, place, type Resource } from "../resource.ts";
 import { type NodeObject, nodePath } from "./object.ts";
+import { editedTaints, taintArguments, taintEdits } from "./taints.ts";
 
 /** The Node exists, with the config's labels. The kubelet creates it; the agent keeps it up to date. */
 export interface RegistrationResource extends Resource {
@@ -16,6 +18,8 @@ export interface RegistrationResource extends Resource {
   name: string;
   labels: Record<string, string>;
   taints: Taint[];
+  /** With an admin's credential, taints and reserved labels are changed here and not left to someone. */
+  asAdmin: boolean;
   /** Set if the Node's pod range is wanted for a bridge: the subnets that it must stay clear of. */
   bridgeBeside?: HostSubnet[];
   timeoutMs: number;
@@ -39,33 +43,48 @@ const LOOK_TIMEOUT_MS = 2000;
 const RANGE_PATIENCE_MS = 60_000;
 
 export const registrationKind: Kind<RegistrationResource, Applied> = {
-  async observe({ name, labels }, view) {
+  async observe(resource, view) {
     if (!view.memory) return { action: "create" };
-    let present = view.memory.labels;
+    let present = view.memory;
     try {
       await using kube = await connectAsNode(view, LOOK_TIMEOUT_MS);
-      const node = await kube.get<NodeObject>(nodePath(name));
+      const node = await kube.get<NodeObject>(nodePath(resource.name));
       if (!node) return { action: "start", reason: "the Node was deleted" };
-      present = node.metadata.labels ?? {};
+      present = { labels: node.metadata.labels ?? {}, taints: node.spec.taints ?? [] };
     } catch (error) {
       if (!(error instanceof NotYet)) throw error;
     }
-    const changes = Object.entries(labelPatch(labels, view.memory.labels, present));
-    const described = changes.map(([key, value]) => (value === null ? `${key}-` : `${key}=${value}`));
-    return changes.length > 0 ? { action: "update", reason: `labels ${described.join(" ")}` } : undefined;
+    const labels = Object.entries(labelPatch(resource.labels, view.memory.labels, present.labels));
+    const changes = [
+      ...labels.map(([key, value]) => (value === null ? `${key}-` : `${key}=${value}`)),
+      ...(resource.asAdmin ? taintArguments(taintEdits(resource.taints, view.memory.taints, present.taints)) : []),
+    ];
+    return changes.length > 0 ? { action: "update", reason: changes.join(" ") } : undefined;
   },
 
   async apply(resource, context, { action }) {
     // A kubelet registers only when it starts.
     if (action === "start") await systemctl("restart", KUBELET, context.signal);
-    await using kube = await connectAsNode(context);
+    const known = context.memory ?? { labels: {}, taints: [] };
+    await using kube = resource.asAdmin
+      ? connectKube(await readAdminAccess(), context.signal)
+      : await connectAsNode(context);
     await whileAlive(KUBELET, context, resource.timeoutMs, async () => {
-      const node = await registered(kube, resource.name);
-      const labels = labelPatch(resource.labels, context.memory?.labels ?? {}, node.metadata.labels ?? {});
-      if (Object.keys(labels).length === 0) return;
-      await kube.send("PATCH", nodePath(resource.name), { metadata: { labels } }, "application/merge-patch+json");
+      const { metadata, spec } = await registered(kube, resource.name);
+      const labels = labelPatch(resource.labels, known.labels, metadata.labels ?? {});
+      const edits = taintEdits(resource.taints, known.taints, spec.taints ?? []);
+      // Taints are replaced as a whole, so the patch holds only for the Node as it was read.
+      const retaint = resource.asAdmin && taintArguments(edits).length > 0;
+      const patch = retaint
+        ? {
+            metadata: { labels, resourceVersion: metadata.resourceVersion },
+            spec: { taints: editedTaints(spec.taints ?? [], edits) },
+          }
+        : { metadata: { labels } };
+      if (retaint || Object.keys(labels).length > 0)
+        await kube.send("PATCH", nodePath(resource.name), patch, "application/merge-patch+json");
     });
-    await context.remember({ labels: resource.labels, taints: context.memory?.taints ?? [] });
+    await context.remember({ labels: resource.labels, taints: known.taints });
   },
 
   async settle(resource, context) {
@@ -106,24 +125,13 @@ export function labelPatch(
   return Object.fromEntries([...dropped.map((key) => [key, null]), ...differing]);
 }
 
-/** Gives the taints to remember. One that was there and is gone was lifted on purpose, as start-up taints are. */
+/** Gives the taints to remember. */
 function adviseOnTaints(node: NodeObject, wanted: Taint[], context: Context<Applied>): Taint[] {
-  const within = (taints: Taint[] | undefined) => (taint: Taint) =>
-    (taints ?? []).map(formatTaint).includes(formatTaint(taint));
-  const [present, known, isWanted] = [within(node.spec.taints), within(context.memory?.taints), within(wanted)];
-  const missing = wanted.filter((taint) => !present(taint) && !known(taint));
-  const stale = (context.memory?.taints ?? []).filter((taint) => !isWanted(taint) && present(taint));
-
-  const overwritten = (taint: Taint): boolean =>
-    missing.some(({ key, effect }) => key === taint.key && effect === taint.effect);
-  const removals = stale.filter((taint) => !overwritten(taint)).map(({ key, effect }) => `${key}:${effect}-`);
-  const edits = [...missing.map(formatTaint), ...removals];
-  if (edits.length > 0) {
-    context.warn(
-      `a node may not change its own taints; have an admin run: kubectl taint node ${node.metadata.name} ${edits.join(" ")} --overwrite`,
-    );
-  }
-  return [...wanted.filter((taint) => !missing.includes(taint)), ...stale];
+  const edits = taintEdits(wanted, context.memory?.taints ?? [], node.spec.taints ?? []);
+  const command = `kubectl taint node ${node.metadata.name} ${taintArguments(edits).join(" ")} --overwrite`;
+  if (taintArguments(edits).length > 0)
+    context.warn(`a node may not change its own taints; have an admin run: ${command}`);
+  return [...wanted.filter((taint) => !edits.add.includes(taint)), ...edits.remove];
 }
 
 async function learnPodRange(node: NodeObject, hostSubnets: HostSubnet[], context: Context<Applied>): Promise<void> {

@@ -25,11 +25,11 @@ const SURVEYS = {
 } as unknown as Record<string, Survey<Resource>>;
 
 /** It looks again once its needs are met, as a mount may have brought etcd's data into view. */
-const checkKind: Kind<PkiCheckResource> = { prepare: check, settle: check, forStorage: withoutSupplied };
+const checkKind: Kind<PkiCheckResource> = { vet: check, settle: check, forStorage: withoutSupplied };
 
 export const PKI_KINDS: Kinds = { ...mapValues(SURVEYS, (survey) => kindFrom(survey)), "pki-check": checkKind };
 
-async function check({ subjects }: PkiCheckResource, { warn }: Context): Promise<void> {
+async function check({ subjects }: PkiCheckResource, { warn }: Pick<Context, "warn">): Promise<void> {
   const outcomes = await Promise.allSettled(subjects.map((subject) => SURVEYS[subject.kind]?.(subject, warn)));
   const [first, ...others] = outcomes.flatMap((each) => (each.status === "rejected" ? [asFailure(each.reason)] : []));
   if (!first) return;

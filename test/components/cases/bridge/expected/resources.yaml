@@ -247,6 +247,7 @@ node registration:
   kind: registration
   needs:
     - kubelet answers
+    - cluster membership
   name: batch-1
   labels:
     node-agent/kube-proxy: unit
@@ -258,6 +259,7 @@ node registration:
       effect: NoSchedule
     - key: booting
       effect: NoExecute
+  asAdmin: false
   bridgeBeside:
     - cidr: 10.1.0.0/24
       interface: eth0
@@ -370,6 +372,7 @@ kube-proxy is allowed:
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/kubelet.conf
+    - cluster membership
   timeoutMs: 300000
 kube-proxy.service:
   kind: unit

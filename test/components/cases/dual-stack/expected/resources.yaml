@@ -268,10 +268,12 @@ node registration:
   kind: registration
   needs:
     - kubelet answers
+    - cluster membership
   name: node-1
   labels:
     node-agent/kube-proxy: unit
   taints: []
+  asAdmin: false
   bridgeBeside:
     - cidr: 10.1.0.0/24
       interface: eth0
@@ -443,6 +445,7 @@ kube-proxy is allowed:
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/kubelet.conf
+    - cluster membership
   timeoutMs: 300000
 kube-proxy.service:
   kind: unit

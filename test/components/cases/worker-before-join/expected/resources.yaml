@@ -240,10 +240,12 @@ node registration:
   kind: registration
   needs:
     - kubelet answers
+    - cluster membership
   provisional: true
   name: node-1
   labels: {}
   taints: []
+  asAdmin: false
   timeoutMs: 300000
 node is ready:
   kind: readiness

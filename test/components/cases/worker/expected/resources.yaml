@@ -247,9 +247,11 @@ node registration:
   kind: registration
   needs:
     - kubelet answers
+    - cluster membership
   name: node-1
   labels: {}
   taints: []
+  asAdmin: false
   timeoutMs: 300000
 node is ready:
   kind: readiness

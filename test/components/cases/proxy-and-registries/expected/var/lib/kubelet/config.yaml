@@ -12,21 +12,21 @@ authorization:
   mode: Webhook
 rotateCertificates: true
 cgroupDriver: systemd
-containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 clusterDNS:
   - 10.96.0.10
 clusterDomain: cluster.local
-resolvConf: /run/systemd/resolve/resolv.conf
 staticPodPath: /etc/kubernetes/manifests
 healthzBindAddress: 127.0.0.1
 healthzPort: 10248
 failSwapOn: true
-kubeReserved:
-  cpu: 80m
-  memory: 1819Mi
 evictionHard:
   memory.available: 100Mi
   nodefs.available: 10%
   nodefs.inodesFree: 5%
   imagefs.available: 15%
   imagefs.inodesFree: 5%
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+resolvConf: /run/systemd/resolve/resolv.conf
+kubeReserved:
+  cpu: 80m
+  memory: 1819Mi

@@ -1,0 +1,82 @@
+import type { Flags } from "../../config/schema/values.ts";
+import type { KubeconfigResource } from "../../resources/pki/kubeconfig.ts";
+import { PKI_DIR } from "../../resources/pki/layout.ts";
+import type { ControlPlanePki } from "../pki.ts";
+import type { NodeSpec } from "../spec.ts";
+import type { Part } from "./part.ts";
+
+export const CONTROLLER_PORTS = { "kube-controller-manager": 10257, "kube-scheduler": 10259 };
+
+export function controllerManager(node: NodeSpec, pki: ControlPlanePki): Part {
+  const common = controller(
+    node,
+    "kube-controller-manager",
+    pki.controllerManager,
+    node.config.control_plane.controller_manager,
+  );
+  const signing = { "cluster-signing-cert-file": pki.ca.certPath, "cluster-signing-key-file": pki.ca.keyPath };
+  const flags: Partial<Flags> = {
+    ...common.flags,
+    // At the default of 20 a second, starting its controllers takes five seconds.
+    "kube-api-qps": 200,
+    "kube-api-burst": 400,
+    controllers: "*,bootstrapsigner,tokencleaner",
+    "cluster-name": "kubernetes",
+    "client-ca-file": pki.ca.certPath,
+    "root-ca-file": pki.ca.certPath,
+    "requestheader-client-ca-file": pki.frontProxyCa.certPath,
+    "service-account-private-key-file": pki.serviceAccount.keyPath,
+    "use-service-account-credentials": true,
+    "allocate-node-cidrs": true,
+    "cluster-cidr": node.podCidrs?.join(","),
+    "service-cluster-ip-range": node.serviceCidrs?.join(","),
+    "cloud-provider": node.externalCloud ? "external" : undefined,
+    // Its default is under /usr, and it would try to create it.
+    "flex-volume-plugin-dir": "/var/lib/kubelet/volume-plugins",
+    ...(node.canSign && signing),
+  };
+  return {
+    ...common,
+    flags,
+    cpu: "200m",
+    inputs: [...common.inputs, pki.ca, pki.frontProxyCa, pki.serviceAccount],
+    volumes: [...common.volumes, { path: PKI_DIR, read_only: true }],
+  };
+}
+
+export function scheduler(node: NodeSpec, pki: ControlPlanePki): Part {
+  return controller(node, "kube-scheduler", pki.scheduler, node.config.control_plane.scheduler);
+}
+
+function controller(
+  node: NodeSpec,
+  name: keyof typeof CONTROLLER_PORTS,
+  kubeconfig: KubeconfigResource,
+  settings: Part["settings"],
+): Part {
+  const { members, endpoints, discovery_url: discovery } = node.config.etcd;
+  const alone = members.length <= 1 && endpoints.length === 0 && !discovery;
+  const port = Number(settings.flags["secure-port"] ?? CONTROLLER_PORTS[name]);
+  return {
+    name,
+    flags: {
+      kubeconfig: kubeconfig.path,
+      "authentication-kubeconfig": kubeconfig.path,
+      "authorization-kubeconfig": kubeconfig.path,
+      "bind-address": "127.0.0.1",
+      "leader-elect": true,
+      // With nobody to take over, a longer lease costs no failover, and outlasts a restart of the API server.
+      ...(alone && { "leader-elect-lease-duration": "25s", "leader-elect-renew-deadline": "20s" }),
+      profiling: false,
+    },
+    inputs: [kubeconfig],
+    volumes: [{ path: kubeconfig.path, read_only: true }],
+    cpu: "100m",
+    address: { host: "127.0.0.1", port },
+    // Its certificate is self-signed, and no credential is sent.
+    probe: { url: `https://127.0.0.1:${port}/healthz`, as: "stranger" },
+    openChecks: true,
+    afterUnit: "kube-apiserver.service",
+    settings,
+  };
+}

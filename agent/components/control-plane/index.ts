@@ -1,0 +1,100 @@
+import approveService from "../../../units/node-agent-approve.service" with { type: "text" };
+import approveTimer from "../../../units/node-agent-approve.timer" with { type: "text" };
+import { runsEtcd, usesEtcdTls } from "../../config/rules/etcd.ts";
+import type { ClusterSettings } from "../../facts/cluster.ts";
+import { ownCluster } from "../../resources/cluster/own.ts";
+import type { Resource } from "../../resources/resource.ts";
+import { unit } from "../../resources/unit.ts";
+import { addons } from "../addons/index.ts";
+import { etcd, etcdDisk } from "../etcd.ts";
+import { commandLine } from "../formats/systemd.ts";
+import { kubeletKubeconfig } from "../identity.ts";
+import { sharedProxySettings } from "../kube-proxy.ts";
+import { KUBELET_READY } from "../kubelet.ts";
+import { controlPlanePki } from "../pki.ts";
+import { unitFile } from "../service.ts";
+import { sourceOf } from "../sources.ts";
+import type { NodeSpec } from "../spec.ts";
+import type { Standing } from "../worker.ts";
+import { apiNames, apiServer } from "./api-server.ts";
+import { controllerManager, scheduler } from "./controllers.ts";
+import { runPart } from "./part.ts";
+import { publish } from "./publish.ts";
+
+/** Each program starts when what it needs is ready and no sooner: its own back-off would cost more than the wait. */
+export function controlPlane(node: NodeSpec): Standing {
+  const { config } = node;
+  const localEtcd = runsEtcd(config);
+  const pki = controlPlanePki(config.pki, {
+    name: node.name,
+    apiNames: apiNames(node),
+    localServer: node.localApi,
+    adminServer: config.control_plane.endpoint ?? node.localApi,
+    etcdDataDir: localEtcd ? config.etcd.data_dir : undefined,
+    usesEtcdTls: usesEtcdTls(config),
+    externalEtcd: !localEtcd,
+    needs: etcdDisk(node),
+  });
+  const store = localEtcd ? etcd(node, pki) : undefined;
+  const inPods = config.control_plane.run === "static-pods";
+
+  const { part, files } = apiServer(node, pki);
+  const api = runPart(node, part, [
+    ...(store ? [store.ready] : []),
+    pki.admin,
+    pki.superAdmin,
+    ...(inPods ? [KUBELET_READY] : []),
+  ]);
+  const controllers = [controllerManager(node, pki), scheduler(node, pki)].map((each) =>
+    runPart(node, each, [api.ready]),
+  );
+  const facts = ownCluster(
+    { server: node.localApi, version: node.version ?? "", settings: node.published as ClusterSettings },
+    { needs: [api.ready] },
+  );
+  const published = publish(node, [api.ready]);
+  const kubeconfig = kubeletKubeconfig(node, { needs: [pki.ca, pki.kubelet] });
+
+  return {
+    credentials: [pki.ca, pki.kubelet, kubeconfig],
+    startKubeletAfter: inPods ? [] : [api.ready],
+    // A kubelet may not be newer than its API server.
+    restartKubeletAfter: [api.ready],
+    reachApiAfter: [facts, published.rights],
+    resources: [
+      ...[...pki.resources, kubeconfig, ...(store?.resources ?? []), ...files],
+      ...[...api.resources, ...controllers.flatMap(({ resources }) => resources)],
+      ...[facts, ...published.resources, ...clusterAddons(node, [published.rights]), ...approver(node, [facts])],
+    ],
+  };
+}
+
+function clusterAddons(node: NodeSpec, needs: Resource[]): Resource[] {
+  const inputs = {
+    settings: node.config.addons,
+    version: node.version ?? "",
+    imageRepository: node.imageRepository,
+    podCidrs: node.podCidrs ?? [],
+    serviceCidrs: node.serviceCidrs ?? [],
+    dnsAddresses: node.dnsAddresses ?? [],
+    dnsDomain: node.dnsDomain,
+    provider: node.provider,
+    apiServer: node.sharedApi,
+    kubeProxy: node.kubeProxy.run === "none" ? undefined : sharedProxySettings(node),
+    kubeletsVerifiable: node.servingFromCa,
+    timeoutMs: node.config.node.wait_timeout,
+    sourceOf: sourceOf.bind(undefined, node),
+  };
+  return addons(inputs, needs);
+}
+
+function approver(node: NodeSpec, needs: Resource[]): Resource[] {
+  if (!node.servingFromCa) return [];
+  const files = [
+    unitFile("node-agent-approve.service", approveService, {
+      COMMAND: commandLine([node.installed.agent, "certs", "approve"]),
+    }),
+    unitFile("node-agent-approve.timer", approveTimer),
+  ];
+  return [...files, unit("node-agent-approve.timer", { needs, restartOn: files })];
+}

@@ -1,0 +1,121 @@
+import unitTemplate from "../../../units/control-plane.service" with { type: "text" };
+import type { PartSettings, Volume } from "../../config/schema/control-plane.ts";
+import type { Flags } from "../../config/schema/values.ts";
+import { merge, type Table } from "../../data.ts";
+import { healthy, type Probe } from "../../resources/health.ts";
+import type { Resource } from "../../resources/resource.ts";
+import { INPUTS_ANNOTATION, INPUTS_MARK, staticPod } from "../../resources/static-pod.ts";
+import { unit } from "../../resources/unit.ts";
+import { criSocket } from "../containerd.ts";
+import { commandLine } from "../formats/systemd.ts";
+import { toArguments, toYaml } from "../formats/text.ts";
+import { manifestDirectory } from "../kubelet.ts";
+import { program } from "../programs.ts";
+import { unitFile } from "../service.ts";
+import type { NodeSpec } from "../spec.ts";
+
+/** One program of the control plane, however it is run. */
+export interface Part {
+  name: string;
+  flags: Partial<Flags>;
+  /** What it reads only at its start. */
+  inputs: Resource[];
+  volumes: Volume[];
+  cpu: string;
+  /** Where it serves its health checks. */
+  address: { host: string; port: number };
+  probe: Probe;
+  /** Whether the kubelet may ask those checks, or only connect. */
+  openChecks: boolean;
+  afterUnit: string;
+  settings: PartSettings;
+}
+
+export interface Running {
+  resources: Resource[];
+  /** Met once it answers. */
+  ready: Resource;
+}
+
+export function runPart(node: NodeSpec, part: Part, needs: Resource[]): Running {
+  const args = toArguments({ ...part.flags, ...part.settings.flags });
+  return node.config.control_plane.run === "units"
+    ? asUnit(node, part, args, needs)
+    : asStaticPod(node, part, args, needs);
+}
+
+function asUnit(node: NodeSpec, { name, inputs, probe, afterUnit }: Part, args: string[], needs: Resource[]): Running {
+  const binary = program(node, name);
+  const serviceFile = unitFile(`${name}.service`, unitTemplate, {
+    NAME: name,
+    AFTER: afterUnit,
+    COMMAND: commandLine([binary.path, ...args]),
+  });
+  const service = unit(`${name}.service`, { needs, restartOn: [...binary.resources, serviceFile, ...inputs] });
+  const ready = healthy(service, probe, node.config.node.wait_timeout);
+  return { ready, resources: [...binary.resources, serviceFile, service, ready] };
+}
+
+function asStaticPod(node: NodeSpec, part: Part, args: string[], needs: Resource[]): Running {
+  const fields = {
+    name: part.name,
+    directory: manifestDirectory(node),
+    manifest: toYaml(pod(node, part, args)),
+    probe: part.probe,
+    criSocket: criSocket(node),
+    timeoutMs: node.config.node.wait_timeout,
+  };
+  const ready = staticPod(fields, { needs, restartOn: part.inputs });
+  return { ready, resources: [ready] };
+}
+
+function pod(node: NodeSpec, part: Part, args: string[]): Table {
+  const { name, settings, address, openChecks } = part;
+  // The system's roots are for webhooks and identity providers.
+  const roots = node.installed.caDirectories.map((path) => ({ path, read_only: true }));
+  const byTarget = new Map(
+    [...roots, ...part.volumes, ...settings.volumes].map((volume: Volume) => [
+      volume.mount_path ?? volume.path,
+      volume,
+    ]),
+  );
+  const volumes = [...byTarget].map(([target, volume], index) => ({ ...volume, target, name: `volume-${index}` }));
+  const check = (path: string): Table =>
+    openChecks ? { httpGet: { ...address, path, scheme: "HTTPS" } } : { tcpSocket: address };
+  const isApi = name === "kube-apiserver";
+  // An etcd without a quorum is not mended by restarting the API server.
+  const alive = check(isApi ? "/livez?exclude=etcd" : "/healthz");
+
+  const container = {
+    name,
+    image: settings.image ?? `${node.imageRepository}/${name}:v${node.version}`,
+    // The kubelet expands $(NAME) in a command, and $$ to $.
+    command: [name, ...args.map((arg) => arg.replaceAll("$", "$$$$"))],
+    resources: merge({ requests: { cpu: part.cpu } }, settings.resources),
+    startupProbe: { ...alive, periodSeconds: 2, timeoutSeconds: 15, failureThreshold: 120 },
+    livenessProbe: { ...alive, periodSeconds: 10, timeoutSeconds: 15, failureThreshold: 8 },
+    readinessProbe: isApi ? { ...check("/readyz"), periodSeconds: 2, timeoutSeconds: 15 } : undefined,
+    volumeMounts: volumes.map(({ name, target, read_only: readOnly }) => ({ name, mountPath: target, readOnly })),
+  };
+  const advertised = isApi && {
+    "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": node.localApi.replace("https://", ""),
+  };
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: {
+      name,
+      namespace: "kube-system",
+      labels: { component: name, tier: "control-plane" },
+      annotations: { [INPUTS_ANNOTATION]: INPUTS_MARK, ...advertised },
+    },
+    spec: {
+      hostNetwork: true,
+      priorityClassName: "system-node-critical",
+      priority: 2_000_001_000,
+      securityContext: { seccompProfile: { type: "RuntimeDefault" } },
+      containers: [container],
+      volumes: volumes.map(({ name, path }) => ({ name, hostPath: { path } })),
+    },
+  };
+}

@@ -1,0 +1,142 @@
+import { stringify } from "yaml";
+import type { Table } from "../../data.ts";
+import type { ClusterSettings } from "../../facts/cluster.ts";
+import { BOOTSTRAP_GROUP, bootstrapToken } from "../../resources/cluster/token.ts";
+import { type KubeObject, objects } from "../../resources/objects/set.ts";
+import { PKI_DIR } from "../../resources/pki/layout.ts";
+import type { Resource } from "../../resources/resource.ts";
+import { allow, binding, object, RBAC, role, SYSTEM } from "../addons/parts.ts";
+import { ETCD_PORTS, etcdMembers, etcdUrl } from "../etcd.ts";
+import { toYaml, UNKNOWN } from "../formats/text.ts";
+import { sharedKubeletSettings } from "../kubelet.ts";
+import type { NodeSpec } from "../spec.ts";
+
+const group = (name: string): Table => ({ apiGroup: RBAC, kind: "Group", name });
+const user = (name: string): Table => ({ apiGroup: RBAC, kind: "User", name });
+const JOINERS = group(BOOTSTRAP_GROUP);
+const NODES = group("system:nodes");
+const REQUESTS = "system:certificates.k8s.io:certificatesigningrequests";
+
+/** What a node needs to join, in the order in which it must appear: one that finds cluster-info finds all the rest. */
+export function publish(node: NodeSpec, needs: Resource[]): { resources: Resource[]; rights: Resource } {
+  const { token, token_ttl: ttlMs } = node.config.control_plane;
+  const rights = objects("rights", bindings(node), { needs });
+  const settings = objects("settings for nodes", configMaps(node), { needs });
+  const tokens = token ? [bootstrapToken(token, ttlMs || Number.POSITIVE_INFINITY, { needs: [rights, settings] })] : [];
+  const info = objects("cluster-info", clusterInfo(node), {
+    needs: [rights, settings, ...tokens],
+    provisional: !node.facts.api,
+  });
+  // The controller manager makes this too, but only once all of its controllers have started.
+  const account = objects(
+    "default account",
+    [object("v1", "ServiceAccount", { name: "default", namespace: "default" })],
+    { needs, createOnly: true },
+  );
+  return { rights, resources: [rights, settings, ...tokens, info, account] };
+}
+
+/** The names are kubeadm's, so that its own commands find them. */
+function bindings(node: NodeSpec): KubeObject[] {
+  const { admin_group: admins, groups_prefix: prefix } = node.config.control_plane.oidc;
+  return [
+    binding({ name: "kubeadm:cluster-admins" }, "cluster-admin", group("kubeadm:cluster-admins")),
+    binding(
+      { name: "kubeadm:apiserver-kubelet-client" },
+      "system:kubelet-api-admin",
+      user("kube-apiserver-kubelet-client"),
+    ),
+    binding({ name: "kubeadm:kubelet-bootstrap" }, "system:node-bootstrapper", JOINERS),
+    binding({ name: "kubeadm:node-autoapprove-bootstrap" }, `${REQUESTS}:nodeclient`, JOINERS),
+    binding({ name: "kubeadm:node-autoapprove-certificate-rotation" }, `${REQUESTS}:selfnodeclient`, NODES),
+    role({ name: "kubeadm:get-nodes" }, allow(["get"], "", "nodes")),
+    binding({ name: "kubeadm:get-nodes" }, "kubeadm:get-nodes", JOINERS),
+    ...(node.kubeProxy.run === "none"
+      ? []
+      : [binding({ name: "node-agent:node-proxier" }, "system:node-proxier", NODES)]),
+    ...(admins ? [binding({ name: "node-agent:oidc-admins" }, "cluster-admin", group(prefix + admins))] : []),
+  ];
+}
+
+function readableConfigMap(
+  namespace: string,
+  name: string,
+  roleName: string,
+  data: Table,
+  readers: Table[],
+): KubeObject[] {
+  const metadata = { name: roleName, namespace };
+  return [
+    object("v1", "ConfigMap", { name, namespace }, { data }),
+    role(metadata, { ...allow(["get"], "", "configmaps"), resourceNames: [name] }),
+    { ...binding(metadata, roleName, {}), subjects: readers },
+  ];
+}
+
+function configMaps(node: NodeSpec): KubeObject[] {
+  const { networkProvider, kubeProxyMode, externalCloud } = node.published as ClusterSettings;
+  const own = {
+    "network-provider": networkProvider,
+    "kube-proxy-mode": kubeProxyMode,
+    "cloud-provider": externalCloud ? "external" : undefined,
+  };
+  const readers = [JOINERS, NODES];
+  return [
+    ...readableConfigMap(
+      SYSTEM,
+      "kubeadm-config",
+      "kubeadm:nodes-kubeadm-config",
+      { ClusterConfiguration: toYaml(kubeadmConfig(node)) },
+      readers,
+    ),
+    ...readableConfigMap(
+      SYSTEM,
+      "kubelet-config",
+      "kubeadm:kubelet-config",
+      { kubelet: toYaml(sharedKubeletSettings(node)) },
+      readers,
+    ),
+    ...readableConfigMap(SYSTEM, "node-agent", "node-agent:settings", own, readers),
+  ];
+}
+
+function kubeadmConfig(node: NodeSpec): Table {
+  const { endpoints } = node.config.etcd;
+  const members = etcdMembers(node).all.map(({ host }) => etcdUrl(node, host, ETCD_PORTS.client));
+  const tls = {
+    caFile: `${PKI_DIR}/etcd/ca.crt`,
+    certFile: `${PKI_DIR}/apiserver-etcd-client.crt`,
+    keyFile: `${PKI_DIR}/apiserver-etcd-client.key`,
+  };
+  const servers = endpoints.length > 0 ? endpoints : members;
+  return {
+    apiVersion: "kubeadm.k8s.io/v1beta4",
+    kind: "ClusterConfiguration",
+    clusterName: "kubernetes",
+    kubernetesVersion: `v${node.version}`,
+    controlPlaneEndpoint: node.sharedApi.replace("https://", ""),
+    certificatesDir: PKI_DIR,
+    imageRepository: node.imageRepository,
+    networking: {
+      dnsDomain: node.dnsDomain,
+      podSubnet: node.podCidrs?.join(","),
+      serviceSubnet: node.serviceCidrs?.join(","),
+    },
+    // kubeadm finds a local etcd by its static pods, and ours is a unit.
+    etcd: { external: { endpoints: servers, ...(servers[0]?.startsWith("https") && tls) } },
+  };
+}
+
+function clusterInfo(node: NodeSpec): KubeObject[] {
+  const cluster = {
+    server: node.sharedApi,
+    "certificate-authority-data": node.facts.api ? btoa(node.facts.api.ca) : UNKNOWN,
+  };
+  const kubeconfig = stringify(
+    { apiVersion: "v1", kind: "Config", clusters: [{ name: "", cluster }] },
+    { lineWidth: 0 },
+  );
+  return readableConfigMap("kube-public", "cluster-info", "kubeadm:bootstrap-signer-clusterinfo", { kubeconfig }, [
+    user("system:anonymous"),
+  ]);
+}

@@ -1,0 +1,173 @@
+import { dirname, join } from "node:path";
+import template from "../../units/etcd.service" with { type: "text" };
+import { hostPort, isIp } from "../cidr.ts";
+import { proxyFor } from "../clients/proxy.ts";
+import { ownMember } from "../config/rules/etcd.ts";
+import type { Member } from "../config/schema/etcd.ts";
+import type { Flags } from "../config/schema/values.ts";
+import { etcdFlagsFor } from "../config/versions.ts";
+import { fingerprint, unique } from "../data.ts";
+import { whereaboutsOf } from "../facts/survey.ts";
+import { switchLinkOf } from "../resources/artifact.ts";
+import { etcdData } from "../resources/etcd/data.ts";
+import { mounted } from "../resources/etcd/mount.ts";
+import { file } from "../resources/file.ts";
+import { healthy } from "../resources/health.ts";
+import type { Resource } from "../resources/resource.ts";
+import { unit } from "../resources/unit.ts";
+import { systemUser } from "../resources/user.ts";
+import { commandLine, environmentFile } from "./formats/systemd.ts";
+import { NOTICE, toArguments } from "./formats/text.ts";
+import { type ControlPlanePki, type EtcdPki, etcdPki } from "./pki.ts";
+import { program, usesImagesOwn, versionOf } from "./programs.ts";
+import { proxySettings } from "./proxy.ts";
+import { unitFile } from "./service.ts";
+import type { NodeSpec } from "./spec.ts";
+
+export const ETCD_PORTS = { client: 2379, peer: 2380, metrics: 2381 };
+
+export function etcdMembers(node: NodeSpec): { self: Member; all: Member[] } {
+  const { members } = node.config.etcd;
+  const self = ownMember(members, whereaboutsOf(node)) ?? { name: node.name, host: node.ip };
+  return { self, all: members.length > 0 ? members : [self] };
+}
+
+export function etcdUrl(node: NodeSpec, host: string, port: number): string {
+  return `${node.config.etcd.tls ? "https" : "http"}://${hostPort(host, port)}`;
+}
+
+/** What must be in place before anything judges the data directory. */
+export function etcdDisk({ etcdMount = "/", config }: NodeSpec): Resource[] {
+  return etcdMount === "/" ? [] : [mounted(etcdMount, config.node.wait_timeout)];
+}
+
+export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): { resources: Resource[]; ready: Resource } {
+  const { data_dir: directory, tls, flags: own, quorum_timeout: quorumTimeout } = node.config.etcd;
+  const { self, all } = etcdMembers(node);
+  const mountPoint = node.etcdMount ?? "/";
+  const disk = etcdDisk(node);
+  const user = systemUser("etcd");
+  const binary = program(node, "etcd");
+  // etcdctl stays behind the switch link, and a wrapper takes its name.
+  const installed = binary.resources.map((artifact) => ({ ...artifact, programs: ["etcd", "etcdutl?"] }));
+
+  const names = unique([self.host, "127.0.0.1"]);
+  const after = controlPlane?.beforeEtcd ?? [];
+  const pki = tls
+    ? etcdPki(node.config.pki, { name: self.name, names, dataDir: directory, user, after, needs: disk })
+    : undefined;
+  const data = etcdData(
+    {
+      directory,
+      mountPoint,
+      member: self.name,
+      firstMembers: all.map(({ name, host }) => `${name}=${host}`).sort(),
+      authorities: [pki?.ca, controlPlane?.ca].filter((authority) => authority !== undefined),
+      expected: node.pins !== undefined,
+      adopt: node.adopting,
+    },
+    { needs: [...disk, ...after, ...(pki ? [pki.ca] : [])] },
+  );
+
+  const flags = { ...etcdFlags(node, pki), ...own };
+  const values = {
+    DATA_DIR: directory,
+    MOUNT_POINT: mountPoint,
+    COMMAND: commandLine([binary.path, ...toArguments(flags)]),
+  };
+  // Once the unit exists a reboot would start it, so data that only a mount brings into view is judged first.
+  const serviceFile = unitFile("etcd.service", template, values, { needs: disk.length > 0 ? [data] : [] });
+  const environment = discovery(node);
+  const service = unit("etcd.service", {
+    needs: [user, data],
+    restartOn: [...installed, serviceFile, ...environment, ...(pki ? [pki.ca, pki.server, pki.peer] : [])],
+  });
+  const url = `${String(flags["listen-metrics-urls"]).split(",")[0]}/health`;
+  const ready = {
+    ...healthy(
+      service,
+      { url },
+      all.length > 1 || environment.length > 0 ? quorumTimeout : node.config.node.wait_timeout,
+    ),
+    meaning:
+      all.length > 1
+        ? `it has no quorum: ${Math.floor(all.length / 2) + 1} of ${all.map(({ host }) => host).join(", ")} must be up and reach each other on port ${ETCD_PORTS.peer}`
+        : undefined,
+  };
+  const client = etcdctl(node, join(installed[0] ? switchLinkOf(installed[0]) : dirname(binary.path), "etcdctl"), pki);
+  return {
+    ready,
+    resources: [
+      ...disk,
+      user,
+      ...installed,
+      ...(pki?.resources ?? []),
+      data,
+      serviceFile,
+      ...environment,
+      service,
+      ready,
+      ...client,
+    ],
+  };
+}
+
+/** The URL lets anyone take a seat in the new cluster, and the proxy may have a password, so neither is a flag. */
+function discovery({ config }: NodeSpec): Resource[] {
+  const { discovery_url: url } = config.etcd;
+  if (!url) return [];
+  const variables = {
+    ETCD_DISCOVERY: url,
+    ETCD_DISCOVERY_PROXY: proxyFor(new URL(url), proxySettings(config)),
+    ETCD_DISCOVERY_FALLBACK: "exit",
+  };
+  return [file("/etc/node-agent/etcd-discovery.env", NOTICE + environmentFile(variables), { secret: true })];
+}
+
+function etcdFlags(node: NodeSpec, pki: EtcdPki | undefined): Partial<Flags> {
+  const discovers = node.config.etcd.discovery_url !== undefined;
+  const { self, all } = etcdMembers(node);
+  const listenOn = isIp(self.host) ? self.host : node.ip;
+  const url = (host: string, port: number): string => etcdUrl(node, host, port);
+  // The image's own etcd has no known version unless the config says, and so gets only flags that all take.
+  const version = usesImagesOwn(node, "etcd") ? node.config.artifacts.etcd?.version : versionOf(node, "etcd");
+  const mutualTls = (prefix: string, { certPath, keyPath }: EtcdPki["server"], ca: string): Flags => ({
+    [`${prefix}cert-file`]: certPath,
+    [`${prefix}key-file`]: keyPath,
+    [`${prefix}trusted-ca-file`]: ca,
+    [`${prefix}client-cert-auth`]: true,
+  });
+  return {
+    name: self.name,
+    "data-dir": node.config.etcd.data_dir,
+    "listen-client-urls": [listenOn, "127.0.0.1"].map((host) => url(host, ETCD_PORTS.client)).join(","),
+    "advertise-client-urls": url(self.host, ETCD_PORTS.client),
+    "listen-peer-urls": url(listenOn, ETCD_PORTS.peer),
+    "initial-advertise-peer-urls": url(self.host, ETCD_PORTS.peer),
+    "listen-metrics-urls": `http://127.0.0.1:${ETCD_PORTS.metrics}`,
+    "initial-cluster": discovers
+      ? undefined
+      : all.map(({ name, host }) => `${name}=${url(host, ETCD_PORTS.peer)}`).join(","),
+    "initial-cluster-token": discovers
+      ? undefined
+      : `node-agent-${fingerprint(all.map(({ name }) => name).sort()).slice(0, 12)}`,
+    "snapshot-count": 10_000,
+    ...(pki && { ...mutualTls("", pki.server, pki.ca.certPath), ...mutualTls("peer-", pki.peer, pki.ca.certPath) }),
+    ...(version && etcdFlagsFor(version)),
+  };
+}
+
+/** A profile script would reach only login shells, and etcdctl refuses a flag whose variable is set too. */
+function etcdctl(node: NodeSpec, real: string, pki: EtcdPki | undefined): Resource[] {
+  const path = join(node.config.host.bin_dir, "etcdctl");
+  if (path === real) return [];
+  const defaults = {
+    endpoints: etcdUrl(node, "127.0.0.1", ETCD_PORTS.client),
+    ...(pki && { cacert: pki.ca.certPath, cert: pki.client.certPath, key: pki.client.keyPath }),
+  };
+  const lines = Object.entries(defaults).map(([flag, value]) => {
+    const variable = `ETCDCTL_${flag.toUpperCase()}`;
+    return `case " $* " in *" --${flag}"[=\\ ]*) ;; *) export ${variable}="\${${variable}:-${value}}" ;; esac\n`;
+  });
+  return [{ ...file(path, `#!/bin/sh\n${NOTICE}${lines.join("")}exec ${real} "$@"\n`), mode: 0o755 } as Resource];
+}

@@ -1,0 +1,89 @@
+import { join } from "node:path";
+import { hostSubnets } from "../facts/network.ts";
+import { file } from "../resources/file.ts";
+import { proof } from "../resources/node/proof.ts";
+import { readiness } from "../resources/node/readiness.ts";
+import { registration } from "../resources/node/registration.ts";
+import type { Resource } from "../resources/resource.ts";
+import { containerd, criSocket } from "./containerd.ts";
+import { UNKNOWN } from "./formats/text.ts";
+import { host } from "./host.ts";
+import { kubeProxy } from "./kube-proxy.ts";
+import { kubelet, manifestDirectory, podLimit } from "./kubelet.ts";
+import { bridge, cniPlugins } from "./network.ts";
+import { adminLabels, nodeLabels, nodeTaints } from "./node-marks.ts";
+import { proxyEnvironment } from "./proxy.ts";
+import type { NodeSpec } from "./spec.ts";
+
+/** How a node comes to be in a cluster: by joining one, or by being its control plane. */
+export interface Standing {
+  resources: Resource[];
+  /** What the kubelet and kube-proxy authenticate with. */
+  credentials: Resource[];
+  startKubeletAfter?: Resource[];
+  restartKubeletAfter?: Resource[];
+  /** What must be met before the agent asks the API anything as this node. */
+  reachApiAfter: Resource[];
+}
+
+/** What runs pods, on a worker and on a control plane alike. */
+export function worker(node: NodeSpec, standing: Standing): Resource[] {
+  const { name, config } = node;
+  const { credentials, startKubeletAfter = [], restartKubeletAfter, reachApiAfter } = standing;
+  const machine = host(node);
+  const proxy = proxyEnvironment(node);
+  const plugins = cniPlugins(node);
+  // The kubelet watches this directory only if it exists at its start, and otherwise looks every 20 s.
+  const manifests = file(join(manifestDirectory(node), ".node-agent"), "");
+
+  const modules = machine.filter(({ kind }) => kind === "module");
+  const runtime = containerd(node, modules, proxy);
+  const agent = kubelet(node, {
+    needs: [...machine, ...runtime.ready, manifests, ...startKubeletAfter],
+    restartOn: [...credentials, ...proxy],
+    restartAfter: restartKubeletAfter,
+  });
+  const wanted = {
+    name,
+    labels: { ...nodeLabels(node), ...adminLabels(node) },
+    taints: nodeTaints(node),
+    asAdmin: config.role === "control-plane",
+    bridgeBeside: node.provider === "bridge" ? hostSubnets(node.network) : undefined,
+    timeoutMs: config.node.wait_timeout,
+  };
+  const registered = registration(wanted, { needs: [agent.ready, ...reachApiAfter], provisional: !node.clusterKnown });
+  const network = bridge(node, [registered, ...plugins]);
+
+  return [
+    ...[...machine, ...proxy, ...standing.resources, ...plugins, manifests, ...ownPods(node)],
+    ...[...runtime.resources, ...agent.resources, registered, ...network],
+    ...kubeProxy(node, standing, registered),
+    ...finishLine(node, registered, [runtime.service, agent.service, ...plugins, ...network]),
+  ];
+}
+
+/** A manifest may hold secrets in its environment. */
+function ownPods(node: NodeSpec): Resource[] {
+  return Object.entries(node.config.kubelet.static_pods).map(([name, pod]) =>
+    file(join(manifestDirectory(node), `${name}.yaml`), node.textOf(pod), { secret: true }),
+  );
+}
+
+/** `podInputs` are all that a pod's start depends on. */
+function finishLine(node: NodeSpec, registered: Resource, podInputs: Resource[]): Resource[] {
+  const { wait_for: goal, wait_timeout: timeoutMs } = node.config.node;
+  const { name } = node;
+  const state = goal === "registered" ? goal : "ready";
+  const seen = readiness({ name, state, timeoutMs }, { needs: [registered, ...podInputs] });
+  if (goal !== "pod") return [seen];
+  const fields = {
+    name,
+    image: node.pauseImage ?? UNKNOWN,
+    manifestPath: join(manifestDirectory(node), "node-agent-proof.json"),
+    criSocket: criSocket(node),
+    maxPods: podLimit(node),
+    units: ["containerd.service", "kubelet.service"],
+    timeoutMs,
+  };
+  return [seen, proof(fields, { needs: [seen], restartOn: podInputs, provisional: !node.pauseImage })];
+}

@@ -1,0 +1,115 @@
+import { parse } from "yaml";
+import { familyOf, prefixLength } from "../../cidr.ts";
+import { valueAt } from "../../data.ts";
+import { clusterRanges } from "../cluster-ranges.ts";
+import { type KeyPath, type Problem, refuse, warn } from "../problems.ts";
+import type { Config } from "../schema/index.ts";
+import { minorNumber } from "../versions.ts";
+
+export const PARTS = {
+  api_server: "kube-apiserver",
+  controller_manager: "kube-controller-manager",
+  scheduler: "kube-scheduler",
+} as const;
+
+export function controlPlaneRules(config: Config): Problem[] {
+  const { role, join, control_plane: own, kubelet, artifacts, etcd } = config;
+  const problems = Object.entries(kubelet.static_pods).flatMap(([name, pod]) => staticPodRule(name, pod));
+  const add = (broken: unknown, problem: Problem): unknown => broken && problems.push(problem);
+  if (role === "worker") return problems;
+  add(
+    join.token ?? join.kubeconfig ?? join.client_cert,
+    refuse(["join"], `only a worker joins; a node with role "${role}" starts its own cluster`),
+  );
+  if (role === "etcd") return problems;
+
+  const { issuer_url: issuer, client_id: client, admin_group: admins } = own.oidc;
+  add(
+    (issuer ?? client ?? admins) && !(issuer && client),
+    refuse(["control_plane", "oidc"], "expected issuer_url and client_id together"),
+  );
+  add(
+    own.audit.policy && !own.audit.enabled,
+    warn(["control_plane", "audit", "policy"], "this has no effect without enabled = true"),
+  );
+  add(
+    etcd.members.length > 1 && !own.endpoint,
+    warn(["control_plane", "endpoint"], "missing, so workers depend on the first member alone"),
+  );
+  add(
+    [2379, 2380, 2381, 10250, 10257, 10259].includes(own.port),
+    refuse(["control_plane", "port"], "another part of the node uses this port"),
+  );
+  for (const program of own.run === "units" ? Object.values(PARTS) : []) {
+    const { enabled, version } = artifacts[program] ?? {};
+    const wanted = config.kubernetes.version ?? artifacts.kubelet?.version;
+    add(enabled === false, refuse(["artifacts", program, "enabled"], 'control_plane.run = "units" needs this program'));
+    add(
+      version && wanted && minorNumber(version) !== minorNumber(wanted),
+      refuse(
+        ["artifacts", program, "version"],
+        `version skew: expected the same minor version as the node's ${wanted}`,
+      ),
+    );
+  }
+  return [
+    ...problems,
+    ...rangeRules(config),
+    ...documentRule(["control_plane", "audit", "policy"], own.audit.policy, "Policy"),
+  ];
+}
+
+function rangeRules(config: Config): Problem[] {
+  const { ip } = config.node;
+  const { podCidrs, serviceCidrs } = clusterRanges(config, familyOf(ip?.[0] ?? "0.0.0.0"));
+  const [pods, services] = [
+    ["kubernetes", "pod_cidr"],
+    ["kubernetes", "service_cidr"],
+  ];
+  if (String(podCidrs.map(familyOf)) !== String(serviceCidrs.map(familyOf))) {
+    return [refuse(pods, "expected the same IP families as service_cidr, in the same order")];
+  }
+  if (ip?.[0] && familyOf(ip[0]) !== familyOf(serviceCidrs[0] ?? "")) {
+    return [
+      refuse(["node", "ip"], `expected an address of the same family as the first Service range, ${serviceCidrs[0]}`),
+    ];
+  }
+  const outside = (path: KeyPath, ranges: string[], limits: Record<number, [number, number]>, why: string): Problem[] =>
+    ranges.flatMap((range) => {
+      const [shortest = 0, longest = 0] = limits[familyOf(range)] ?? [];
+      const fits = prefixLength(range) >= shortest && prefixLength(range) <= longest;
+      return fits
+        ? []
+        : [refuse(path, `expected a prefix from /${shortest} to /${longest} ${why}, but found ${range}`)];
+    });
+  const ownMask = Object.keys(config.control_plane.controller_manager.flags).some((flag) =>
+    flag.startsWith("node-cidr-mask-size"),
+  );
+  return [
+    ...outside(services, serviceCidrs, { 4: [12, 28], 6: [108, 124] }, "for Services"),
+    ...(ownMask ? [] : outside(pods, podCidrs, { 4: [8, 24], 6: [48, 64] }, "to be divided among nodes")),
+  ];
+}
+
+function staticPodRule(name: string, pod: string): Problem[] {
+  const path = ["kubelet", "static_pods", name];
+  const taken = [...Object.values(PARTS), "node-agent-proof"].includes(name);
+  return taken ? [refuse(path, "the agent has a pod of this name")] : documentRule(path, pod, "Pod");
+}
+
+function documentRule(path: KeyPath, textOrPath: string | undefined, kind: string): Problem[] {
+  const fault = textOrPath === undefined || textOrPath.startsWith("/") ? undefined : documentFault(textOrPath, kind);
+  return fault ? [refuse(path, fault)] : [];
+}
+
+/** Why this text is not one object of that kind. */
+export function documentFault(text: string, kind: string): string | undefined {
+  try {
+    return valueAt(parse(text, { logLevel: "error" }), ["kind"]) === kind
+      ? undefined
+      : `expected an object of kind ${kind}`;
+  } catch (error) {
+    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
+    return `expected one ${kind}, but it is not valid YAML${line ? ` at its line ${line}` : ""}`;
+  }
+}

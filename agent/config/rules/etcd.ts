@@ -1,0 +1,88 @@
+import { isIp } from "../../cidr.ts";
+import { type Problem, refuse, warn } from "../problems.ts";
+import type { Member } from "../schema/etcd.ts";
+import type { Config } from "../schema/index.ts";
+
+/** What a node is called and where it is, for finding it in a list of members. */
+export interface Whereabouts {
+  names: string[];
+  addresses: string[];
+}
+
+export function ownMember(members: Member[], { names, addresses }: Whereabouts): Member | undefined {
+  const byName = ({ name, host }: Member): boolean =>
+    !isIp(host) && [name, host, host.split(".")[0] ?? ""].some((each) => names.includes(each));
+  return members.find(({ host }) => addresses.includes(host)) ?? members.find(byName);
+}
+
+export function runsEtcd({ role, etcd }: Config): boolean {
+  return role !== "worker" && etcd.endpoints.length === 0;
+}
+
+export function usesEtcdTls({ etcd }: Config): boolean {
+  return etcd.endpoints.length > 0 ? etcd.endpoints.some((url) => /^https:/i.test(url)) : etcd.tls;
+}
+
+export function etcdRules(config: Config, here: Whereabouts | undefined): Problem[] {
+  const { role, etcd, artifacts } = config;
+  if (role === "worker") return [];
+  const problems = memberRules(config, here);
+  const add = (broken: unknown, problem: Problem): unknown => broken && problems.push(problem);
+
+  const external = etcd.endpoints.length > 0;
+  const plain = etcd.endpoints.filter((url) => /^http:/i.test(url)).length;
+  add(
+    external && role === "etcd",
+    refuse(["etcd", "endpoints"], "only for a control plane; an etcd node lists etcd.members"),
+  );
+  add(
+    external && etcd.members.length > 0,
+    refuse(["etcd", "endpoints"], "expected either members or endpoints, but both are set"),
+  );
+  add(
+    etcd.discovery_url && (external || etcd.members.length > 0),
+    refuse(["etcd", "discovery_url"], "expected only one of discovery_url, members and endpoints"),
+  );
+  add(
+    etcd.discovery_url && artifacts.etcd?.version?.startsWith("3.7."),
+    refuse(["etcd", "discovery_url"], "etcd 3.7 has no v2 discovery"),
+  );
+  add(plain > 0 && plain < etcd.endpoints.length, refuse(["etcd", "endpoints"], "expected all https or all http"));
+  add(
+    !usesEtcdTls(config),
+    warn(
+      ["etcd", external ? "endpoints" : "tls"],
+      "etcd speaks plain HTTP: whoever reaches its ports owns the cluster",
+    ),
+  );
+  add(
+    etcd.mount_point && etcd.mount_point !== "/" && !`${etcd.data_dir}/`.startsWith(`${etcd.mount_point}/`),
+    refuse(["etcd", "mount_point"], `expected a directory that holds ${etcd.data_dir}`),
+  );
+  add(!external && artifacts.etcd?.enabled === false, refuse(["artifacts", "etcd", "enabled"], "this node runs etcd"));
+  add(
+    !/^3\.[567]\./.test(artifacts.etcd?.version ?? "3.6.0"),
+    refuse(["artifacts", "etcd", "version"], "expected etcd 3.5, 3.6 or 3.7"),
+  );
+  return problems;
+}
+
+function memberRules({ etcd: { members }, node }: Config, here: Whereabouts | undefined): Problem[] {
+  const path = ["etcd", "members"];
+  if (members.length === 0) return [];
+  const repeated = members.findIndex((member, index) =>
+    members.slice(0, index).some(({ name, host }) => name === member.name || host === member.host),
+  );
+  if (repeated >= 0) return [refuse([...path, repeated], "expected each name and address once")];
+
+  // Away from the node, only a config that gives its address says enough.
+  const known =
+    here ?? (node.ip && members.every(({ host }) => isIp(host)) ? { names: [], addresses: node.ip } : undefined);
+  if (known && !ownMember(members, known)) {
+    return [
+      refuse(path, `this node is not among them; expected one of ${[...known.addresses, ...known.names].join(", ")}`),
+    ];
+  }
+  const even = `${members.length} members survive no more failures than ${members.length - 1}; use an odd number`;
+  return members.length % 2 === 0 ? [warn(path, even)] : [];
+}

@@ -1,0 +1,99 @@
+import { z } from "zod";
+import { isIp, normalizeIp } from "../../cidr.ts";
+import { bootstrapToken, endpoint } from "./join.ts";
+import {
+  absolutePath,
+  DNS_NAME,
+  duration,
+  flags,
+  integer,
+  list,
+  lowerCase,
+  oneLine,
+  oneOf,
+  passThrough,
+  pemOrPath,
+  table,
+  tableOf,
+  text,
+  url,
+  yesOrNo,
+} from "./values.ts";
+
+const volume = table({
+  path: absolutePath.describe("A file or directory of the host."),
+  mount_path: absolutePath.optional().describe("Where the program sees it. Default: at the same path."),
+  read_only: yesOrNo.default(true).describe("Whether the program may only read it."),
+});
+
+export type Volume = z.output<typeof volume>;
+
+const part = table({
+  flags: flags.default({}).describe("Extra flags, which win over ours."),
+  volumes: list(volume).default([]).describe("Host paths for the static pod. A unit sees the whole host."),
+  image: text("an image's name", /^[\w.:/@[\]-]+$/)
+    .optional()
+    .describe("The static pod's image. Default: from the image repository."),
+  resources: passThrough.default({}).describe("The static pod's `requests` and `limits`, merged over ours."),
+});
+
+export type PartSettings = z.output<typeof part>;
+
+const audit = table({
+  enabled: yesOrNo.default(false).describe("Whether the API server keeps an audit log."),
+  policy: z
+    .string({ error: "a Policy as YAML, or the path of one" })
+    .optional()
+    .describe("A Policy as YAML text, or a path. Default: the metadata of all but routine requests."),
+  path: absolutePath.default("/var/log/kubernetes/audit/audit.log").describe("The log, rotated at 100 MB."),
+  max_age_days: integer(1, 3650).default(30).describe("How long rotated logs are kept."),
+  max_files: integer(1, 1000).default(10).describe("How many rotated logs are kept."),
+}).describe("Audit logs.");
+
+const oidc = table({
+  issuer_url: url("https").optional().describe("The identity provider."),
+  client_id: oneLine.optional().describe("The audience that its tokens must have."),
+  username_claim: oneLine.default("sub").describe("The claim that names the user."),
+  username_prefix: oneLine.default("oidc:").describe("Put before each user's name; `-` for nothing."),
+  groups_claim: oneLine.default("groups").describe("The claim that lists the user's groups."),
+  groups_prefix: oneLine
+    .default("oidc:")
+    .describe("Put before each group, so that the provider cannot name a `system:` one."),
+  ca: pemOrPath.optional().describe("The CA of the provider's certificate."),
+  admin_group: oneLine.optional().describe("A group, as the provider names it, to bind to `cluster-admin`."),
+}).describe("Logging in through OpenID Connect.");
+
+const nameOrIp = lowerCase(
+  text("a DNS name or an IP address", (value) => isIp(value) || DNS_NAME.test(value.replace(/^\*\./, ""))).overwrite(
+    (value) => (isIp(value) ? normalizeIp(value) : value),
+  ),
+);
+
+export const controlPlane = table({
+  run: oneOf("static-pods", "units")
+    .default("static-pods")
+    .describe("`units` runs the three programs on the host, from artifacts of their names."),
+  schedulable: yesOrNo.default(true).describe("`false` taints the node, so that ordinary pods keep off it."),
+  port: integer(1, 65535).default(6443).describe("The API server's port."),
+  endpoint: endpoint
+    .optional()
+    .describe("A stable address for the API, such as a load balancer. Default: this node's."),
+  extra_names: list(nameOrIp).default([]).describe("More names and addresses for the API server's certificate."),
+  anonymous: yesOrNo
+    .default(true)
+    .describe("`false` turns anonymous requests off. Nodes then join with `join.ca`, not its hash."),
+  token: bootstrapToken
+    .optional()
+    .describe("A bootstrap token made in advance, so that workers can start at the same moment."),
+  token_ttl: duration.prefault("24h").describe("How long that token lasts."),
+  api_server: part.prefault({}).describe("The API server."),
+  controller_manager: part.prefault({}).describe("The controller manager."),
+  scheduler: part.prefault({}).describe("The scheduler."),
+  audit: audit.prefault({}),
+  oidc: oidc.prefault({}),
+}).describe('For `role = "control-plane"`. See [the control plane](control-plane.md).');
+
+export const staticPods = tableOf(
+  text("a name of letters, digits and hyphens", /^[a-z0-9][a-z0-9-]{0,62}$/),
+  z.string({ error: "a Pod as YAML, or the path of one" }),
+);

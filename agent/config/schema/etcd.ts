@@ -1,0 +1,49 @@
+import { isIp, normalizeIp } from "../../cidr.ts";
+import { absolutePath, DNS_NAME, duration, flags, list, lowerCase, table, text, url, yesOrNo } from "./values.ts";
+
+export interface Member {
+  name: string;
+  /** An IP address or a DNS name. */
+  host: string;
+}
+
+function parseMember(written: string): Member | undefined {
+  const [, name, address = ""] = /^(?:([a-z0-9][\w.-]*)\s*=\s*)?(\S+)$/.exec(written) ?? [];
+  if (!isIp(address) && !(DNS_NAME.test(address) && /[a-z]/.test(address))) return undefined;
+  const host = isIp(address) ? normalizeIp(address) : address;
+  return { name: name ?? host, host };
+}
+
+const member = lowerCase(
+  text('"name=address" or "address", with no scheme or port', (value) => parseMember(value) !== undefined),
+).transform((value) => parseMember(value) as Member);
+
+export const etcd = table({
+  members: list(member)
+    .default([])
+    .describe(
+      "Every member of a new cluster, this node among them, as `name=address` or `address`. Default: this node alone.",
+    ),
+  discovery_url: url("https", "http")
+    .meta({ secret: true })
+    .optional()
+    .describe(
+      "A v2 discovery URL at which the members of a new cluster find each other, through `[proxy]` if set. Needs etcd 3.5 or 3.6.",
+    ),
+  endpoints: list(url("https", "http"))
+    .default([])
+    .describe("An external etcd for the control plane to use, instead of running one."),
+  data_dir: absolutePath
+    .regex(/^(\/[\w.+-]+)+$/, "a path of letters, digits and . _ + - only")
+    .default("/var/lib/etcd")
+    .describe("Where etcd keeps its data."),
+  mount_point: absolutePath
+    .regex(/^[\w/.+-]+$/, "a path of letters, digits and . _ + - only")
+    .optional()
+    .describe(
+      "A mount that etcd never starts without. Default: the one that holds `data_dir`, by fstab, a mount unit or the last run.",
+    ),
+  tls: yesOrNo.default(true).describe("`false` serves plain HTTP to anyone who can reach the ports."),
+  quorum_timeout: duration.prefault("30m").describe("How long to wait for enough of the other members."),
+  flags: flags.default({}).describe("Extra flags, which win over ours."),
+}).describe('For `role = "control-plane"` and `role = "etcd"`. See [etcd](etcd.md).');

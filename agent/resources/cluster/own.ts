@@ -1,0 +1,47 @@
+import { contains, prefixLength } from "../../cidr.ts";
+import { Exit, Failure } from "../../errors.ts";
+import type { ClusterSettings } from "../../facts/cluster.ts";
+import { readAdminAccess } from "../pki/access.ts";
+import { type Kind, type Placement, place, type Resource } from "../resource.ts";
+
+/** A control plane's cluster facts are its own choices. Once its API has served, they are stored, and some are final. */
+export interface OwnClusterResource extends Resource {
+  kind: "own-cluster";
+  server: string;
+  version: string;
+  settings: ClusterSettings;
+}
+
+export function ownCluster(fields: Omit<OwnClusterResource, keyof Resource>, placement: Placement): OwnClusterResource {
+  return { ...place("own-cluster", "cluster facts", placement), ...fields };
+}
+
+export const ownClusterKind: Kind<OwnClusterResource> = {
+  async vet({ settings }, { facts: { settings: live } }) {
+    // A second family may be added to either, and the pod range may grow.
+    const sameServices = live?.serviceCidrs?.every((range, index) => range === settings.serviceCidrs?.[index]);
+    const holdsPods = live?.podCidrs?.every((range) =>
+      settings.podCidrs?.some(
+        (now) => prefixLength(now) <= prefixLength(range) && contains(now, range.replace(/\/.*/, "")),
+      ),
+    );
+    if (sameServices === false)
+      throw changed("service_cidr", live?.serviceCidrs, settings.serviceCidrs, "every Service has its address from it");
+    if (holdsPods === false)
+      throw changed("pod_cidr", live?.podCidrs, settings.podCidrs, "every node has a part of it");
+  },
+
+  async settle({ server, version, settings }, { learn }) {
+    const { ca = "" } = await readAdminAccess();
+    await learn({ api: { server, ca }, version, settings });
+  },
+};
+
+function changed(key: string, was: string[] | undefined, now: string[] | undefined, why: string): Failure {
+  return new Failure(Exit.config, {
+    id: "range-changed",
+    summary: `kubernetes.${key} cannot change on a live cluster, as ${why}`,
+    evidence: [`the cluster has  ${was?.join(", ")}`, `the config says  ${now?.join(", ")}`],
+    remedy: `Nothing was changed. Set kubernetes.${key} = "${was?.join(",")}".`,
+  });
+}

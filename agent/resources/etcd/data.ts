@@ -1,0 +1,137 @@
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { certificatesIn, publicKeyHash } from "../../clients/certificates.ts";
+import { makeDirectory, readText, statLink } from "../../clients/files.ts";
+import { readStored, writeStored } from "../../clients/stored.ts";
+import { readReferenced } from "../../config/referenced.ts";
+import { fingerprint } from "../../data.ts";
+import { Exit, Failure } from "../../errors.ts";
+import type { AuthorityResource } from "../pki/authority.ts";
+import { type Kind, type Placement, place, type Resource, type View } from "../resource.ts";
+import { isMounted } from "./mount.ts";
+
+/** etcd's data directory is this member's of this cluster. etcd itself would start on any, and ignore its flags. */
+export interface EtcdDataResource extends Resource {
+  kind: "etcd-data";
+  directory: string;
+  mountPoint: string;
+  member: string;
+  /** Who the cluster was started with, as `name=host`. */
+  firstMembers: string[];
+  authorities: { setting: string; certPath: string; supplied?: string }[];
+  /** The node has worked, so there must be data. */
+  expected: boolean;
+  /** The user vouches for whatever is there. */
+  adopt: boolean;
+}
+
+type Fields = Omit<EtcdDataResource, keyof Resource | "authorities"> & { authorities: AuthorityResource[] };
+
+export function etcdData({ authorities, ...fields }: Fields, placement: Placement): EtcdDataResource {
+  const named = authorities.map(({ setting, certPath, supplied }) => ({ setting, certPath, supplied: supplied?.cert }));
+  return { ...place("etcd-data", `etcd's data in ${fields.directory}`, placement), ...fields, authorities: named };
+}
+
+/** Kept beside the data, so that it moves with the disk. */
+interface Label {
+  version: number;
+  id: string;
+  member: string;
+  firstMembers: string[];
+  /** Each CA's public key, by its setting. */
+  authorities: Record<string, string>;
+}
+
+const FORMAT = 1;
+
+export const etcdDataKind: Kind<EtcdDataResource, { id: string }> = {
+  async vet(resource, view) {
+    if (!(await isMounted(resource.mountPoint))) return;
+    const { label, hasData } = await inspect(resource, view);
+    if (
+      hasData &&
+      label &&
+      label.firstMembers.length > 1 &&
+      String(label.firstMembers) !== String(resource.firstMembers)
+    ) {
+      view.warn(
+        `etcd.members only starts a cluster, and changes none; this one began with ${label.firstMembers.join(", ")}`,
+      );
+    }
+  },
+
+  async observe(resource, view) {
+    if (!(await isMounted(resource.mountPoint))) return { action: "create" };
+    const { label, wanted } = await inspect(resource, view);
+    if (!label) return { action: "create" };
+    return fingerprint(label) === fingerprint(wanted) && view.memory?.id === label.id
+      ? undefined
+      : { action: "update" };
+  },
+
+  async apply(resource, context) {
+    const { wanted } = await inspect(resource, context);
+    await makeDirectory(resource.directory, 0o700);
+    await writeStored(labelPath(resource), wanted, 0o644);
+    await context.remember({ id: wanted.id });
+  },
+
+  forStorage: (resource) => ({ ...resource, expected: true, adopt: false }),
+};
+
+function labelPath({ directory }: EtcdDataResource): string {
+  return join(directory, "node-agent.json");
+}
+
+/** Throws if etcd must not start on what is there. */
+async function inspect(
+  resource: EtcdDataResource,
+  { memory }: View<{ id: string }>,
+): Promise<{ label?: Label; wanted: Label; hasData: boolean }> {
+  const { directory, member, expected, adopt } = resource;
+  const [label, data, authorities] = await Promise.all([
+    readStored<Label>(labelPath(resource), FORMAT),
+    statLink(join(directory, "member")),
+    publicKeys(resource),
+  ]);
+  const firstMembers = (data && label?.firstMembers) || resource.firstMembers;
+  const wanted = { version: FORMAT, id: label?.id ?? randomUUID(), member, firstMembers, authorities };
+
+  if (!data && expected && !adopt) {
+    throw new Failure(Exit.host, {
+      id: "etcd-data-missing",
+      summary: `etcd has run on this node, but ${directory} holds no data`,
+      remedy:
+        "Nothing was started. Put the data back, or check etcd.data_dir. To begin an empty cluster, run `agent up --adopt`.",
+    });
+  }
+  const foreign = data && !adopt ? whyForeign(label, wanted, memory?.id) : undefined;
+  if (!foreign) return { label, wanted, hasData: Boolean(data) };
+  throw new Failure(Exit.host, {
+    id: "etcd-data-foreign",
+    summary: `${directory} holds the data of another etcd cluster or member`,
+    evidence: [foreign],
+    remedy:
+      "Nothing was changed. Move it away, or choose another etcd.data_dir. If it is the right data, run `agent up --adopt`.",
+  });
+}
+
+function whyForeign(label: Label | undefined, wanted: Label, lastId: string | undefined): string | undefined {
+  if (!label) return "the agent did not create it";
+  if (label.member !== wanted.member) return `it is the member ${label.member}'s, and this one is ${wanted.member}`;
+  const other = Object.keys(label.authorities).find(
+    (setting) => (wanted.authorities[setting] ?? label.authorities[setting]) !== label.authorities[setting],
+  );
+  if (other) return `it was made with another CA than this node's ${other}`;
+  return lastId && lastId !== label.id ? "it is not the directory that this node last used" : undefined;
+}
+
+async function publicKeys({ authorities }: EtcdDataResource): Promise<Record<string, string>> {
+  const hashes = authorities.map(async ({ setting, certPath, supplied }) => {
+    const [certificate] = certificatesIn(
+      (supplied ? await readReferenced(supplied, setting) : await readText(certPath)) ?? "",
+    );
+    return certificate ? [[setting, publicKeyHash(certificate)]] : [];
+  });
+  return Object.fromEntries((await Promise.all(hashes)).flat());
+}

@@ -1,0 +1,172 @@
+import { join } from "node:path";
+import { type Cri, connectCri, type Sandbox } from "../clients/cri.ts";
+import { readText, writeAtomically } from "../clients/files.ts";
+import { NotYet } from "../clients/patience.ts";
+import { lastWords } from "../clients/systemd.ts";
+import { sleep, stopwatch } from "../clients/time.ts";
+import { fingerprint } from "../data.ts";
+import { Exit, errorMessage, Failure } from "../errors.ts";
+import { type FileResource, file, fileKind } from "./file.ts";
+import { type Probe, runProbe, whileAlive } from "./health.ts";
+import { kubeletComplaint } from "./node/complaint.ts";
+import { type Claims, restorePaths } from "./originals.ts";
+import { type Context, type Kind, type Placement, place, type Resource, type View } from "./resource.ts";
+
+/** A static pod of one container runs, with its present inputs, and answers. */
+export interface StaticPodResource extends Resource {
+  kind: "static-pod";
+  name: string;
+  directory: string;
+  /** Has `INPUTS_MARK` as the value of `INPUTS_ANNOTATION`. */
+  manifest: string;
+  probe: Probe;
+  criSocket: string;
+  timeoutMs: number;
+}
+
+/** The kubelet restarts a static pod for a changed manifest and for nothing else, so a new certificate must show in it. */
+export const INPUTS_ANNOTATION = "node-agent/inputs";
+export const INPUTS_MARK = "inputs-hash";
+
+export function staticPod(fields: Omit<StaticPodResource, keyof Resource>, placement: Placement): StaticPodResource {
+  return { ...place("static-pod", `static pod ${fields.name}`, placement), ...fields };
+}
+
+interface Placed extends Pick<StaticPodResource, "name" | "criSocket"> {
+  claims: Claims;
+}
+
+const STOP_TIMEOUT_MS = 45_000;
+/** After a pod has stopped, the kubelet takes this long to be done with it, and shows no sign of when it is. */
+const TIDY_UP_MS = 1500;
+const PULL_PATIENCE_MS = 120_000;
+
+export const staticPodKind: Kind<StaticPodResource, Placed> = {
+  async observe(resource, view) {
+    const manifest = manifestFile(resource, view);
+    const change = await fileKind.observe?.(manifest, { ...view, memory: undefined });
+    if (change?.action === "create") return { ...change, action: "start" };
+    const reason = view.changedInputs.length > 0 ? `for ${view.changedInputs.join(", ")}` : change?.reason;
+    return change || reason ? { ...change, action: "restart", reason } : undefined;
+  },
+
+  async claim(resource, view) {
+    const claims = await fileKind.claim?.(manifestFile(resource, view), { ...view, memory: view.memory?.claims });
+    return { name: resource.name, criSocket: resource.criSocket, claims: claims ?? {} };
+  },
+
+  async apply(resource, context, { action }) {
+    const { path, content, mode } = manifestFile(resource, context);
+    if (action === "restart") {
+      // A pod that arrives while the one it replaces is still stopping is put off for 10 to 15 s, in which the other
+      // parts lose their leases. So a stand-in, as good as the real one should this run die, takes that delay.
+      await writeAtomically(path, content.replace(`${INPUTS_ANNOTATION}: `, "$&stand-in-"), mode);
+      await untilStopped(resource, context);
+      await sleep(TIDY_UP_MS, context.signal);
+    }
+    await writeAtomically(path, content, mode);
+  },
+
+  settle(resource, context) {
+    const { name, probe, criSocket, timeoutMs } = resource;
+    const cri = connectCri(criSocket, context.signal);
+    let attemptsAtFirst: number | undefined;
+    return whileAlive("kubelet.service", context, timeoutMs, async (waitedMs) => {
+      const container = await newestContainer(cri, name, hashOf(resource, context));
+      attemptsAtFirst ??= container?.attempt;
+      if (container?.exited && container.attempt > (attemptsAtFirst ?? 0)) throw await crashed(name, container);
+
+      const complaint = !container && waitedMs > 3000 ? await kubeletComplaint(name, context.signal) : undefined;
+      if (complaint) {
+        const remedy =
+          "See `journalctl -u kubelet -u containerd`. For a site with no registry, list the image under [runtime.images].";
+        throw new NotYet(
+          Exit.service,
+          { id: "pod-failed", summary: `${name} cannot start: ${complaint}`, remedy },
+          PULL_PATIENCE_MS,
+        );
+      }
+      const trouble = container?.running ? await runProbe(probe, context.signal) : "its container is not running";
+      if (trouble === undefined) return;
+      throw new NotYet(Exit.service, {
+        id: "service-silent",
+        summary: `${name} does not answer: ${trouble}`,
+        remedy: logsOf(name),
+      });
+    });
+  },
+
+  // Whatever takes its place needs its port.
+  async remove({ claims, ...pod }, context) {
+    await restorePaths(claims);
+    if (!Object.values(claims).some(Boolean)) await untilStopped(pod, context);
+  },
+};
+
+/** Gives up quietly: what comes next says best what is wrong. */
+async function untilStopped({ name, criSocket }: Omit<Placed, "claims">, context: Context): Promise<void> {
+  const cri = connectCri(criSocket, context.signal);
+  const elapsed = stopwatch();
+  const isOld = ({ name: pod, ready, annotations }: Sandbox): boolean =>
+    ready && pod.startsWith(`${name}-`) && !annotations[INPUTS_ANNOTATION]?.startsWith("stand-in-");
+  while (elapsed() < STOP_TIMEOUT_MS && (await cri.sandboxes().catch(() => [])).some(isOld))
+    await sleep(100, context.signal);
+}
+
+function hashOf({ manifest }: StaticPodResource, { inputStamps }: View): string {
+  return `v${fingerprint([manifest, inputStamps]).slice(0, 16)}`;
+}
+
+function manifestFile(resource: StaticPodResource, view: View): FileResource {
+  const marked = `${INPUTS_ANNOTATION}: ${INPUTS_MARK}`;
+  const content = resource.manifest.replace(marked, `${INPUTS_ANNOTATION}: ${hashOf(resource, view)}`);
+  // A flag of the user's may be a secret. Its diff is still worth showing, and is scrubbed like any other text.
+  return { ...file(join(resource.directory, `${resource.name}.yaml`), content), mode: 0o600, showDiff: true };
+}
+
+interface PodContainer {
+  sandbox: Sandbox;
+  attempt: number;
+  running: boolean;
+  exited: boolean;
+}
+
+/** Only in the pod that has `hash`: the old pod would pass any probe. */
+async function newestContainer(cri: Cri, name: string, hash: string): Promise<PodContainer | undefined> {
+  const [sandboxes, containers] = await Promise.all([cri.sandboxes(), cri.containers()]).catch((error) => {
+    throw new NotYet(Exit.service, {
+      id: "service-silent",
+      summary: `containerd does not answer: ${errorMessage(error)}`,
+      remedy: "See `journalctl -u containerd`.",
+    });
+  });
+  const isOurs = ({ ready, annotations }: Sandbox): boolean => ready && annotations[INPUTS_ANNOTATION] === hash;
+  const pods = sandboxes.filter(isOurs);
+  return containers
+    .flatMap((container) =>
+      pods
+        .filter(({ id }) => id === container.sandboxId && container.name === name)
+        .map((sandbox) => ({ ...container, sandbox })),
+    )
+    .sort((a, b) => b.attempt - a.attempt)[0];
+}
+
+async function crashed(name: string, { sandbox, attempt }: PodContainer): Promise<Failure> {
+  const log = await readText(
+    `/var/log/pods/${sandbox.namespace}_${sandbox.name}_${sandbox.uid}/${name}/${attempt}.log`,
+  );
+  const lines = (log ?? "")
+    .split("\n")
+    .map((line) => line.replace(/^\S+ std(out|err) [FP] ?/, ""))
+    .filter(Boolean);
+  return new Failure(Exit.service, {
+    id: "service-failed",
+    summary: `${name} keeps exiting`,
+    evidence: lastWords(lines),
+    remedy: logsOf(name),
+  });
+}
+
+function logsOf(name: string): string {
+  return `Its logs are in /var/log/pods/kube-system_${name}-*/.`;
+}

@@ -1,0 +1,271 @@
+user etcd:
+  kind: user
+  needs: []
+  name: etcd
+artifact etcd:
+  kind: artifact
+  needs: []
+  source:
+    name: etcd
+    urls:
+      - https://github.com/etcd-io/etcd/releases/download/v3.7.1/etcd-v3.7.1-linux-amd64.tar.gz
+    checksumUrls:
+      - https://github.com/etcd-io/etcd/releases/download/v3.7.1/SHA256SUMS
+    digestOrigin: the published checksum file
+    format: tar
+  version: 3.7.1
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - etcd
+    - etcdutl?
+etcd's certificates:
+  kind: pki-check
+  needs: []
+  subjects:
+    - kind: authority
+      id: /etc/kubernetes/pki/etcd/ca.crt
+      needs:
+        - etcd's certificates
+      certPath: /etc/kubernetes/pki/etcd/ca.crt
+      keyPath: /etc/kubernetes/pki/etcd/ca.key
+      setting: pki.etcd_ca
+      generate:
+        etcdDataDir: /var/lib/etcd
+        commonName: etcd-ca
+        keyType: p256
+    - kind: certificate
+      id: /etc/kubernetes/pki/etcd/server.crt
+      needs:
+        - /etc/kubernetes/pki/etcd/ca.crt
+        - user etcd
+      certPath: /etc/kubernetes/pki/etcd/server.crt
+      keyPath: /etc/kubernetes/pki/etcd/server.key
+      issuer:
+        certPath: /etc/kubernetes/pki/etcd/ca.crt
+        keyPath: /etc/kubernetes/pki/etcd/ca.key
+        setting: pki.etcd_ca
+      keyType: p256
+      profile:
+        commonName: node-1
+        usages:
+          - server
+          - client
+        names:
+          - node-1
+          - 10.1.0.5
+          - 127.0.0.1
+          - localhost
+          - ::1
+      required:
+        names:
+          - 10.1.0.5
+          - 127.0.0.1
+        usages:
+          - server
+          - client
+      setting: pki.certificates.etcd-server
+      owner: etcd
+    - kind: certificate
+      id: /etc/kubernetes/pki/etcd/peer.crt
+      needs:
+        - /etc/kubernetes/pki/etcd/ca.crt
+        - user etcd
+      certPath: /etc/kubernetes/pki/etcd/peer.crt
+      keyPath: /etc/kubernetes/pki/etcd/peer.key
+      issuer:
+        certPath: /etc/kubernetes/pki/etcd/ca.crt
+        keyPath: /etc/kubernetes/pki/etcd/ca.key
+        setting: pki.etcd_ca
+      keyType: p256
+      profile:
+        commonName: node-1
+        usages:
+          - server
+          - client
+        names:
+          - node-1
+          - 10.1.0.5
+          - 127.0.0.1
+          - localhost
+          - ::1
+      required:
+        names:
+          - 10.1.0.5
+        usages:
+          - server
+          - client
+      setting: pki.certificates.etcd-peer
+      owner: etcd
+    - kind: certificate
+      id: /etc/kubernetes/pki/etcd/healthcheck-client.crt
+      needs:
+        - /etc/kubernetes/pki/etcd/ca.crt
+      certPath: /etc/kubernetes/pki/etcd/healthcheck-client.crt
+      keyPath: /etc/kubernetes/pki/etcd/healthcheck-client.key
+      issuer:
+        certPath: /etc/kubernetes/pki/etcd/ca.crt
+        keyPath: /etc/kubernetes/pki/etcd/ca.key
+        setting: pki.etcd_ca
+      keyType: p256
+      profile:
+        commonName: kube-etcd-healthcheck-client
+        usages:
+          - client
+        names: []
+      required:
+        usages:
+          - client
+        names: []
+      setting: pki.certificates.etcd-client
+/etc/kubernetes/pki/etcd/ca.crt:
+  kind: authority
+  needs:
+    - etcd's certificates
+  certPath: /etc/kubernetes/pki/etcd/ca.crt
+  keyPath: /etc/kubernetes/pki/etcd/ca.key
+  setting: pki.etcd_ca
+  generate:
+    etcdDataDir: /var/lib/etcd
+    commonName: etcd-ca
+    keyType: p256
+/etc/kubernetes/pki/etcd/server.crt:
+  kind: certificate
+  needs:
+    - /etc/kubernetes/pki/etcd/ca.crt
+    - user etcd
+  certPath: /etc/kubernetes/pki/etcd/server.crt
+  keyPath: /etc/kubernetes/pki/etcd/server.key
+  issuer:
+    certPath: /etc/kubernetes/pki/etcd/ca.crt
+    keyPath: /etc/kubernetes/pki/etcd/ca.key
+    setting: pki.etcd_ca
+  keyType: p256
+  profile:
+    commonName: node-1
+    usages:
+      - server
+      - client
+    names:
+      - node-1
+      - 10.1.0.5
+      - 127.0.0.1
+      - localhost
+      - ::1
+  required:
+    names:
+      - 10.1.0.5
+      - 127.0.0.1
+    usages:
+      - server
+      - client
+  setting: pki.certificates.etcd-server
+  owner: etcd
+/etc/kubernetes/pki/etcd/peer.crt:
+  kind: certificate
+  needs:
+    - /etc/kubernetes/pki/etcd/ca.crt
+    - user etcd
+  certPath: /etc/kubernetes/pki/etcd/peer.crt
+  keyPath: /etc/kubernetes/pki/etcd/peer.key
+  issuer:
+    certPath: /etc/kubernetes/pki/etcd/ca.crt
+    keyPath: /etc/kubernetes/pki/etcd/ca.key
+    setting: pki.etcd_ca
+  keyType: p256
+  profile:
+    commonName: node-1
+    usages:
+      - server
+      - client
+    names:
+      - node-1
+      - 10.1.0.5
+      - 127.0.0.1
+      - localhost
+      - ::1
+  required:
+    names:
+      - 10.1.0.5
+    usages:
+      - server
+      - client
+  setting: pki.certificates.etcd-peer
+  owner: etcd
+/etc/kubernetes/pki/etcd/healthcheck-client.crt:
+  kind: certificate
+  needs:
+    - /etc/kubernetes/pki/etcd/ca.crt
+  certPath: /etc/kubernetes/pki/etcd/healthcheck-client.crt
+  keyPath: /etc/kubernetes/pki/etcd/healthcheck-client.key
+  issuer:
+    certPath: /etc/kubernetes/pki/etcd/ca.crt
+    keyPath: /etc/kubernetes/pki/etcd/ca.key
+    setting: pki.etcd_ca
+  keyType: p256
+  profile:
+    commonName: kube-etcd-healthcheck-client
+    usages:
+      - client
+    names: []
+  required:
+    usages:
+      - client
+    names: []
+  setting: pki.certificates.etcd-client
+etcd's data in /var/lib/etcd:
+  kind: etcd-data
+  needs:
+    - /etc/kubernetes/pki/etcd/ca.crt
+  directory: /var/lib/etcd
+  mountPoint: /
+  member: node-1
+  firstMembers:
+    - node-1=10.1.0.5
+  expected: false
+  adopt: false
+  authorities:
+    - setting: pki.etcd_ca
+      certPath: /etc/kubernetes/pki/etcd/ca.crt
+/etc/systemd/system/etcd.service:
+  kind: file
+  needs: []
+  mode: "644"
+etcd.service:
+  kind: unit
+  needs:
+    - user etcd
+    - etcd's data in /var/lib/etcd
+    - artifact etcd
+    - /etc/systemd/system/etcd.service
+    - /etc/kubernetes/pki/etcd/ca.crt
+    - /etc/kubernetes/pki/etcd/server.crt
+    - /etc/kubernetes/pki/etcd/peer.crt
+    - systemd daemon-reload
+  restartOn:
+    - artifact etcd
+    - /etc/systemd/system/etcd.service
+    - /etc/kubernetes/pki/etcd/ca.crt
+    - /etc/kubernetes/pki/etcd/server.crt
+    - /etc/kubernetes/pki/etcd/peer.crt
+  name: etcd.service
+etcd answers:
+  kind: health
+  needs:
+    - etcd.service
+  unit: etcd.service
+  probe:
+    url: http://127.0.0.1:2381/health
+  timeoutMs: 300000
+/usr/local/bin/etcdctl:
+  kind: file
+  needs: []
+  mode: "755"
+systemd daemon-reload:
+  kind: daemon-reload
+  needs:
+    - /etc/systemd/system/etcd.service
+  restartOn:
+    - /etc/systemd/system/etcd.service
+  enabled:
+    - etcd.service

@@ -1,0 +1,43 @@
+import { expect, test } from "bun:test";
+import { check } from "../../support/config.ts";
+
+const problems = (toml, role = "control-plane") => {
+  try {
+    return check(`role = "${role}"\n${toml}`)
+      .warnings.map((warning) => `warning: ${warning}`)
+      .join("\n");
+  } catch (error) {
+    return error.evidence.join("\n");
+  }
+};
+
+test.each(["control-plane", "etcd"])("the role %s needs nothing else", (role) => expect(problems("", role)).toBe(""));
+
+test.each([
+  ['etcd.members = ["10.0.0.1", "10.0.0.2", "10.0.0.3"]', /pki: expected .*agent secrets/],
+  ['etcd.members = ["a=10.0.0.1", "a=10.0.0.2"]', /members\[1\]: expected each name and address once/],
+  ['etcd.members = ["https://10.0.0.1:2380"]', /with no scheme or port/],
+  ['node.ip = "10.0.0.9"\netcd.members = ["10.0.0.1"]', /this node is not among them/],
+  ['etcd.members = ["10.0.0.1"]\netcd.endpoints = ["http://10.0.0.2:2379"]', /either members or endpoints/],
+  ['etcd.mount_point = "/data"', /holds \/var\/lib\/etcd/],
+  ['artifacts.etcd.version = "3.4.0"', /3\.5, 3\.6 or 3\.7/],
+  ['etcd.flags.data-dir = "/x"', /use etcd\.data_dir/],
+  ['kubernetes.service_cidr = "10.0.0.0/8"', /from \/12 to \/28/],
+  ['kubernetes.pod_cidr = "10.244.0.0/26"', /from \/8 to \/24/],
+  ['kubernetes.pod_cidr = "fd00::/56"\nkubernetes.service_cidr = "10.96.0.0/12"', /same IP families/],
+  ['kubernetes.service_cidr = "fd00::/112"\nnode.ip = "10.0.0.1"', /node\.ip: expected an address of the same family/],
+  ['control_plane.oidc.admin_group = "ops"', /issuer_url and client_id together/],
+  ["control_plane.api_server.flags.secure-port = 443", /use control_plane\.port/],
+  ['kubernetes.version = "1.33.1"\ncontrol_plane.api_server.flags.cloud-provider = "external"', /removed in 1\.33/],
+  ['kubelet.static_pods.own = "kind: Deployment"', /expected an object of kind Pod/],
+  ['join.token = "abcdef.0123456789abcdef"', /only a worker joins/],
+])("a control plane with %s is refused", (toml, expected) => {
+  expect(problems(toml)).toMatch(expected);
+  expect(problems(toml)).not.toStartWith("warning");
+});
+
+test("an even number of members, and plain HTTP, only warn", () => {
+  const found = problems('etcd.tls = false\netcd.members = ["10.0.0.1", "10.0.0.2"]', "etcd");
+  expect(found).toMatch(/warning: .*plain HTTP/);
+  expect(found).toMatch(/warning: .*2 members survive no more failures than 1/);
+});

@@ -1,0 +1,246 @@
+import { describe, expect, test } from "bun:test";
+import { X509Certificate } from "node:crypto";
+import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
+import { adminOf, bridgePods, eventually, kubeadmJoinCommand, prepareForKubeadm } from "../lab/index.ts";
+import { useLab } from "../lab/shared.ts";
+
+const lab = await useLab();
+const plane = await agentNode(lab, "plane");
+const admin = adminOf(plane);
+const BASE = roleSettings(lab, "control-plane");
+const PARTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/** The process id of each program of the node. */
+const processes = async () => {
+  const ids = await Promise.all(
+    [...PARTS, "etcd", "kubelet", "containerd", "kube-proxy"].map(async (name) => [
+      name,
+      await plane.sh(`pidof ${name}`),
+    ]),
+  );
+  return Object.fromEntries(ids);
+};
+const restartedSince = async (before) =>
+  Object.entries(await processes()).flatMap(([name, id]) => (id === before[name] ? [] : [name]));
+const servingCertificate = async (node) =>
+  new X509Certificate(
+    await plane.sh(`openssl s_client -connect ${node.ip}:10250 </dev/null 2>/dev/null | openssl x509`),
+  );
+const fetchFrom = (pod, url) => eventually(`${url} from ${pod.name}`, () => pod.exec("wget", "-qO-", "-T2", url));
+
+describe("a cluster made by the agent alone, with static pods", () => {
+  test("plan describes a control plane before there is one", async () => {
+    await plane.configure(BASE);
+    const { exitCode, stdout, stderr } = await plane.agent("plan");
+    expect([exitCode, stderr]).toEqual([0, ""]);
+    for (const line of [
+      "+ start etcd.service",
+      "+ start static pod kube-apiserver",
+      "+ create /etc/kubernetes/pki/ca.crt",
+    ])
+      expect(stdout).toContain(line);
+    expect(await plane.exists("/etc/kubernetes")).toBe(false);
+  });
+
+  test("one node is a working cluster, and runs a pod that has no toleration", async () => {
+    await plane.up();
+    await admin.routePods(plane);
+    const web = await admin.runPod(plane, { name: "web" });
+    await admin.kubectl("expose", "pod", "web", "--port=80", "--target-port=8080");
+    expect(await fetchFrom(web, "http://web.default.svc.cluster.local")).toBe("hello");
+    expect((await admin.get("node", "plane")).metadata.labels).toMatchObject({
+      "node-role.kubernetes.io/control-plane": "",
+    });
+    expect(await plane.sh("kubectl --kubeconfig /etc/kubernetes/admin.conf get pods -n kube-system")).toContain(
+      "kube-scheduler-plane",
+    );
+  });
+
+  test("etcd runs as its own user, refuses strangers, and holds a Secret only encrypted", async () => {
+    await admin.kubectl("create", "secret", "generic", "plain", "--from-literal=word=swordfish");
+    const raw = await plane.sh("etcdctl get /registry/secrets/default/plain --print-value-only | tr -d '\\0'");
+    expect(raw).toStartWith("k8s:enc:secretbox:");
+    expect(raw).not.toContain("swordfish");
+    expect(await plane.sh("ps -o user= -C etcd")).toBe("etcd");
+    expect((await plane.run(["curl", "-sk", `https://${plane.ip}:2379/health`])).exitCode).not.toBe(0);
+    expect(await plane.sh(`etcdctl --endpoints=https://${plane.ip}:2379 member list`)).toContain("plane");
+  });
+
+  test("systemd accepts every unit, and no key is open to other users", async () => {
+    const verify = await plane.run([
+      "sh",
+      "-c",
+      "cd /etc/systemd/system && systemd-analyze verify $(grep -ls 'Node Agent' *.*)",
+    ]);
+    expect(verify).toMatchObject({ exitCode: 0, stderr: "" });
+    const open =
+      "find /etc /var/lib/node-agent /var/lib/kubelet/pki /run/node-agent -name store -prune -o -type f -perm -o=r -print0";
+    expect(await plane.sh(`${open} | xargs -0 grep -lE 'PRIVATE KEY|client-key-data|secretbox' || true`)).toBe("");
+  });
+
+  test("a re-run restarts nothing", async () => {
+    const before = await processes();
+    expect(actionsOf(await plane.up())).toEqual([]);
+    expect(await plane.agent("plan", "--check")).toMatchObject({ exitCode: 0, stderr: "" });
+    expect(await restartedSince(before)).toEqual([]);
+  });
+
+  test("a worker joins from what token create prints, and reaches a Service on the other node by name", async () => {
+    const worker = await agentNode(lab, "hand");
+    const created = await plane.agent("token", "create", "--ttl=2h", "--description=pool a");
+    expect(created.stderr).toMatch(/^The token \w{6} expires at 20\d\d-/);
+    await worker.write("/etc/node-agent/config.toml", created.stdout);
+    // Without the approver the kubelet cannot get its certificate, and neither the join nor exec may depend on it.
+    await plane.sh("systemctl stop node-agent-approve.timer");
+    await worker.up();
+    await admin.routePods(worker);
+    expect(await worker.sh("systemctl is-active kube-proxy")).toBe("active");
+    const client = await admin.runPod(worker);
+    expect(await fetchFrom(client, "http://web")).toBe("hello");
+    expect(await client.logs()).toBe("");
+    expect((await servingCertificate(worker)).subject).toContain("placeholder");
+
+    expect(actionsOf(await plane.up())).toEqual(["start node-agent-approve.timer"]);
+    const ca = new X509Certificate((await admin.joinSettings()).caPem);
+    await eventually("a certificate from the cluster's CA", async () =>
+      (await servingCertificate(worker)).verify(ca.publicKey),
+    );
+    expect((await servingCertificate(worker)).checkIP(worker.ip)).toBe(worker.ip);
+    expect(actionsOf(await worker.up())).toEqual([]);
+  });
+
+  test("a node that asks for a name which is not its own is not approved", async () => {
+    const request = await plane.sh(
+      `openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout /dev/null -subj /O=system:nodes/CN=system:node:hand -addext subjectAltName=IP:${plane.ip} | base64 -w0`,
+    );
+    const spec = { request, signerName: "kubernetes.io/kubelet-serving", usages: ["digital signature", "server auth"] };
+    await plane.write(
+      "/root/csr.json",
+      JSON.stringify({
+        apiVersion: "certificates.k8s.io/v1",
+        kind: "CertificateSigningRequest",
+        metadata: { name: "wrong" },
+        spec,
+      }),
+    );
+    await admin.kubectl("create", "-f", "/root/csr.json", "--as=system:node:hand", "--as-group=system:nodes");
+    expect((await plane.agent("certs", "approve")).stdout).toContain(
+      `wrong from system:node:hand: left pending, as ${plane.ip} is not among`,
+    );
+    await admin.kubectl("delete", "csr", "wrong");
+  });
+
+  test("tokens are listed without their secrets, and can be deleted", async () => {
+    const { tokens } = JSON.parse((await plane.agent("token", "list", "--json")).stdout);
+    expect(tokens).toEqual([
+      { id: expect.stringMatching(/^\w{6}$/), expires: expect.any(String), description: "pool a" },
+    ]);
+    expect((await plane.agent("token", "delete", tokens[0].id)).exitCode).toBe(0);
+    expect((await plane.agent("token", "delete", tokens[0].id)).exitCode).toBe(2);
+  });
+
+  test("kubeadm joins a worker, whose Services work through the DaemonSet", async () => {
+    const node = await lab.node("theirs");
+    await prepareForKubeadm(node);
+    await node.sh(kubeadmJoinCommand(JSON.parse((await plane.agent("token", "create", "--json")).stdout)).join(" "));
+    await bridgePods(node, await admin.routePods(node));
+    expect(await fetchFrom(await admin.runPod(node), "http://web")).toBe("hello");
+    const proxies = await admin.get("pods", "-n", "kube-system", "-l", "k8s-app=kube-proxy");
+    expect(proxies.items.map(({ spec }) => spec.nodeName)).toEqual(["theirs"]);
+    for (const other of lab.nodes().filter(({ name }) => ["theirs", "hand"].includes(name))) {
+      await other.remove();
+      await admin.kubectl("delete", "node", other.name);
+    }
+  });
+
+  test("a changed API server flag restarts only the API server", async () => {
+    const before = await processes();
+    await plane.override({ control_plane: { api_server: { flags: { "event-ttl": "2h" } } } });
+    expect((await plane.agent("plan")).stdout).toContain("--event-ttl=2h");
+    expect(actionsOf(await plane.up())).toEqual(["restart static pod kube-apiserver"]);
+    expect(await restartedSince(before)).toEqual(["kube-apiserver"]);
+  });
+
+  test("a flag that kills the API server is reported in its own words, and mended by the next run", async () => {
+    await plane.override({ control_plane: { api_server: { flags: { "no-such-flag": true } } } });
+    const { exit, cause } = await plane.failUp();
+    expect([exit, cause.evidence.join()]).toEqual([5, expect.stringContaining("unknown flag: --no-such-flag")]);
+    await plane.override({});
+    await plane.up();
+  });
+
+  test("new names, audit logs, OIDC, a volume, a static pod and the taint all take effect", async () => {
+    const own = {
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: { name: "own", labels: { at: "{{ip}}" } },
+      spec: { containers: [{ name: "main", image: "lab.test/busybox:1", args: ["sleep", "600"] }] },
+    };
+    await plane.override({
+      control_plane: {
+        schedulable: false,
+        extra_names: ["api.lab.test"],
+        audit: { enabled: true },
+        oidc: { issuer_url: "https://127.0.0.1:1", client_id: "kubernetes", admin_group: "ops", ca: lab.caPem },
+        api_server: { volumes: [{ path: "/etc/hostname", mount_path: "/extra/hostname" }] },
+      },
+      kubelet: { static_pods: { own: JSON.stringify(own) } },
+    });
+    await plane.up();
+    expect(
+      await plane.sh(`openssl s_client -connect ${plane.ip}:6443 </dev/null 2>/dev/null | openssl x509 -text`),
+    ).toContain("DNS:api.lab.test");
+    expect(await plane.read("/var/log/kubernetes/audit/audit.log")).toContain('"level":"Metadata"');
+    expect(await admin.kubectl("auth", "can-i", "*", "*", "--as=someone", "--as-group=oidc:ops")).toBe("yes");
+    expect(await plane.sh("cat /proc/$(pidof kube-apiserver)/root/extra/hostname")).toBe("plane");
+    expect((await eventually("the static pod", () => admin.get("pod", "own-plane"))).metadata.labels.at).toBe(plane.ip);
+    expect((await admin.get("node", "plane")).spec.taints).toContainEqual({
+      key: "node-role.kubernetes.io/control-plane",
+      effect: "NoSchedule",
+    });
+    await plane.override({});
+    await plane.up();
+    expect((await admin.get("node", "plane")).spec.taints).toBeUndefined();
+  });
+
+  test("an add-on that leaves the config is pruned, but not its namespace", async () => {
+    const content =
+      "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: own}, data: {range: '{{pod_cidr}}'}}\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: own}}";
+    await plane.override({ addons: { manifests: { own: { content } } } });
+    await plane.up();
+    expect((await admin.get("configmap", "c", "-n", "own")).data.range).toBe("10.244.0.0/16");
+    await plane.override({});
+    expect(actionsOf(await plane.up())).toEqual(["remove manifest own"]);
+    expect(await admin.kubectl("get", "configmap", "c", "-n", "own", "--ignore-not-found")).toBe("");
+    expect((await admin.get("namespace", "own")).status.phase).toBe("Active");
+  });
+
+  test("another service range, another CA and an empty data directory are refused, and change nothing", async () => {
+    const { pki } = Bun.TOML.parse((await plane.agent("secrets")).stdout);
+    for (const [settings, expected] of [
+      [{ kubernetes: { service_cidr: "10.100.0.0/16" } }, /service_cidr cannot change/],
+      [{ pki: { ca: pki.ca } }, /CA|another etcd cluster/],
+      [{ etcd: { data_dir: "/var/lib/elsewhere" } }, /holds no data/],
+    ]) {
+      await plane.override(settings);
+      const failed = await plane.failUp();
+      expect([failed.cause.summary, actionsOf(failed)]).toEqual([expect.stringMatching(expected), []]);
+    }
+    await plane.override({});
+  });
+
+  test("it comes back from a restart without the agent", async () => {
+    await plane.reboot();
+    await eventually("the API", () => admin.kubectl("get", "--raw=/readyz"));
+    expect(actionsOf(await plane.up())).toEqual([]);
+  });
+
+  test("the same cluster can switch to units", async () => {
+    await plane.override({ control_plane: { run: "units" } });
+    await plane.up();
+    expect(await plane.sh(`systemctl is-active ${PARTS.join(" ")}; ls /etc/kubernetes/manifests`)).toBe(
+      "active\nactive\nactive",
+    );
+    expect(atob((await admin.get("secret", "plain")).data.word)).toBe("swordfish");
+  });
+});
