@@ -1,8 +1,9 @@
 import { reportStatus } from "../clients/systemd.ts";
 import { coalesce } from "../coalesce.ts";
 import type { Progress } from "../engine/progress.ts";
-import { type Ending, type Result, resultOf, writeResult } from "../engine/result.ts";
+import { type Ending, type Result, readResult, resultOf, writeResult } from "../engine/result.ts";
 import { RESULT_FILE } from "../paths.ts";
+import { noticeBoard } from "./notices.ts";
 import { scrubbed } from "./output/secrets.ts";
 import { currentActivity } from "./output/steps.ts";
 
@@ -14,13 +15,15 @@ export interface Recorder {
 
 const UPDATE_EVERY_MS = 250;
 
-/** Keeps the result file and `systemctl status` up to date with a run. */
+/** Keeps the result file, `systemctl status` and the notices up to date with a run. */
 export async function recordRun(progress: Progress): Promise<Recorder> {
   let ending: Ending = { outcome: "running" };
   let statusLine: string | undefined;
   let reported: string | undefined;
   let dirty = false;
   const current = (): Result => scrubbed(resultOf(progress, { ...ending, node: recorder.node }));
+
+  const post = noticeBoard(await readResult(RESULT_FILE).catch(() => undefined));
 
   const publish = coalesce(async () => {
     dirty = false;
@@ -31,6 +34,7 @@ export async function recordRun(progress: Progress): Promise<Recorder> {
     const line = statusLine ?? currentActivity(progress.steps.values());
     if (line !== reported) await reportStatus(line);
     reported = line;
+    await post(current());
   });
   progress.listen(() => {
     dirty = true;
@@ -45,6 +49,7 @@ export async function recordRun(progress: Progress): Promise<Recorder> {
       return current();
     },
   };
-  await writeResult(RESULT_FILE, current()).catch(() => undefined);
+  // Not awaited: the run need not wait for its own announcement, and `finish` waits for it.
+  void publish();
   return recorder;
 }

@@ -24,6 +24,12 @@ import { proxySettings } from "./proxy.ts";
 import { unitFile } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
 
+export interface Etcd {
+  resources: Resource[];
+  /** Met once an API server may be started on it. */
+  usable: Resource;
+}
+
 export const ETCD_PORTS = { client: 2379, peer: 2380, metrics: 2381 };
 
 export function etcdMembers(node: NodeSpec): { self: Member; all: Member[] } {
@@ -41,7 +47,7 @@ export function etcdDisk({ etcdMount = "/", config }: NodeSpec): Resource[] {
   return etcdMount === "/" ? [] : [mounted(etcdMount, config.node.wait_timeout)];
 }
 
-export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): { resources: Resource[]; ready: Resource } {
+export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   const { data_dir: directory, tls, flags: own, quorum_timeout: quorumTimeout } = node.config.etcd;
   const { self, all } = etcdMembers(node);
   const mountPoint = node.etcdMount ?? "/";
@@ -95,8 +101,10 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): { resource
         : undefined,
   };
   const client = etcdctl(node, join(installed[0] ? switchLinkOf(installed[0]) : dirname(binary.path), "etcdctl"), pki);
+  // A lone member is ready before an API server has loaded. Several may take minutes, and the API server gives up in 20 s.
+  const usable = all.length > 1 || environment.length > 0 ? ready : service;
   return {
-    ready,
+    usable,
     resources: [
       ...disk,
       user,

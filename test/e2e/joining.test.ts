@@ -34,6 +34,7 @@ describe("a join that cannot work says why", async () => {
     expect((await node.agent("status")).stdout).toMatch(
       /config\.toml:\d+: node\.lables: unknown key; did you mean "labels"/,
     );
+    expect(await node.read("/run/motd.d/node-agent")).toMatch(/FAILED.*unknown key/s);
     expect(await node.exists("/var/lib/node-agent")).toBe(false);
   });
 
@@ -151,6 +152,7 @@ describe("ways to join", () => {
       15_000,
     );
     expect((await node.agent("status")).stdout).toContain("is unreachable");
+    expect(await node.read("/run/motd.d/node-agent")).toMatch(/is being set up.*is unreachable/s);
     expect((await node.agent("up", "--no-wait")).exitCode).toBe(7);
 
     const second = node.start(["agent", "up"]);
@@ -158,6 +160,7 @@ describe("ways to join", () => {
     await node.configure(settings);
     expect((await second.exited).stdout).toContain("nothing changed");
     expect(await node.journal("node-agent")).toContain("the config has changed; starting over");
+    expect(await node.exists("/run/motd.d/node-agent")).toBe(false);
     await cluster.waitForReady(`n-${node.ip.replaceAll(".", "-")}`);
   });
 

@@ -40,7 +40,7 @@ export function controlPlane(node: NodeSpec): Standing {
 
   const { part, files } = apiServer(node, pki);
   const api = runPart(node, part, [
-    ...(store ? [store.ready] : []),
+    ...(store ? [store.usable] : []),
     pki.admin,
     pki.superAdmin,
     ...(inPods ? [KUBELET_READY] : []),

@@ -867,7 +867,7 @@ artifact kube-apiserver:
 kube-apiserver.service:
   kind: unit
   needs:
-    - etcd answers
+    - etcd.service
     - /etc/kubernetes/admin.conf
     - /etc/kubernetes/super-admin.conf
     - artifact kube-apiserver

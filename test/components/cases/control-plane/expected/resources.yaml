@@ -843,7 +843,7 @@ etcd answers:
 static pod kube-apiserver:
   kind: static-pod
   needs:
-    - etcd answers
+    - etcd.service
     - /etc/kubernetes/admin.conf
     - /etc/kubernetes/super-admin.conf
     - kubelet answers
