@@ -9,6 +9,7 @@ import { healthKind } from "./health.ts";
 import { imageKind } from "./image.ts";
 import { membershipKind } from "./join/membership.ts";
 import { moduleKind, swapOffKind, sysctlKind } from "./kernel.ts";
+import { maskKind } from "./mask.ts";
 import { proofKind } from "./node/proof.ts";
 import { proxyAccessKind } from "./node/proxy-access.ts";
 import { readinessKind } from "./node/readiness.ts";
@@ -37,6 +38,7 @@ export const KINDS: Kinds = {
   file: fileKind,
   health: healthKind,
   image: imageKind,
+  mask: maskKind,
   membership: membershipKind,
   module: moduleKind,
   proof: proofKind,

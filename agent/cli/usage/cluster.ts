@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import type { Define } from "./define.ts";
+
+export function clusterCommands(program: Command, define: Define): void {
+  define(program, "secrets", () => import("../commands/secrets.ts"), "secrets")
+    .description("generate a cluster's CAs, keys and token in advance, on any machine")
+    .option("--out <directory>", "write a file for each role there, instead of printing")
+    .option("--key-type <type>", "p256 or rsa", "p256");
+
+  const token = program.command("token").description("manage bootstrap tokens, on a control plane");
+  const tokenCommands = (): Promise<typeof import("../commands/token.ts")> => import("../commands/token.ts");
+  define(token, "create", tokenCommands, "createToken")
+    .description("print the complete user-data for a new worker")
+    .option("--ttl <duration>", 'how long it lasts, such as 2h, 365d or "forever"', "24h")
+    .option("--description <text>", "what it is for", "");
+  define(token, "list", tokenCommands, "listTokens").description("list the tokens, without their secrets");
+  define(token, "delete <id>", tokenCommands, "deleteToken").description("delete a token");
+
+  const certs = program.command("certs").description("manage certificates, on a control plane");
+  define(certs, "approve", () => import("../commands/approve.ts"), "approve").description(
+    "approve kubelets' requests for serving certificates of their own; a timer runs this",
+  );
+}

@@ -1,0 +1,5 @@
+import { clusterCommands } from "./cluster.ts";
+import { nodeCommands } from "./node.ts";
+
+/** In the order in which `--help` lists them. */
+export const COMMANDS = [nodeCommands, clusterCommands];

@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import type { Define } from "./define.ts";
+import { CONFIG_OPTION } from "./define.ts";
+
+export function nodeCommands(program: Command, define: Define): void {
+  define(program, "up", () => import("../commands/up.ts"), "up")
+    .description("make the node match its config, and prove that it works")
+    .option(...CONFIG_OPTION)
+    .option("--no-wait", "exit 7 if another run holds the lock, instead of waiting for it")
+    .option("--adopt", "take over a node, or etcd data, that another tool made");
+  define(program, "plan", () => import("../commands/plan.ts"), "showPlan")
+    .description("show what up would change")
+    .option(...CONFIG_OPTION)
+    .option("--check", "exit 8 if anything would change")
+    .option("--adopt", "show what up --adopt would change");
+  define(program, "status", () => import("../commands/status.ts"), "status").description("show how the last run went");
+  define(program, "validate", () => import("../commands/validate.ts"), "validate")
+    .description("check a config, on any machine")
+    .option(...CONFIG_OPTION);
+  define(program, "schema", () => import("../commands/schema.ts"), "schema").description(
+    "print the config's JSON Schema",
+  );
+}
