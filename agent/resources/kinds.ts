@@ -9,6 +9,7 @@ import { healthKind } from "./health.ts";
 import { imageKind } from "./image.ts";
 import { membershipKind } from "./join/membership.ts";
 import { moduleKind, swapOffKind, sysctlKind } from "./kernel.ts";
+import { MACHINE_KINDS } from "./machine/kinds.ts";
 import { maskKind } from "./mask.ts";
 import { proofKind } from "./node/proof.ts";
 import { proxyAccessKind } from "./node/proxy-access.ts";
@@ -25,6 +26,7 @@ import { userKind } from "./user.ts";
 /** The ledger stores these names, so none is ever renamed or dropped. */
 export const KINDS: Kinds = {
   ...PKI_KINDS,
+  ...MACHINE_KINDS,
   ...objectKinds(readAdminAccess),
   "bootstrap-token": tokenKind,
   "etcd-data": etcdDataKind,

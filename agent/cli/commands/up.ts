@@ -14,6 +14,7 @@ import { storeClusterFacts } from "../../facts/cluster.ts";
 import { count, formatDuration } from "../../format.ts";
 import { KINDS } from "../../resources/kinds.ts";
 import { foreignNode, hostVetting } from "../admit.ts";
+import { withDiagnosis } from "../diagnosis.ts";
 import { Interrupted, interruption, takeLock } from "../exclusive.ts";
 import { loadNode, requireRoot } from "../load.ts";
 import { showProgress } from "../output/live.ts";
@@ -42,7 +43,7 @@ export async function up(options: UpOptions): Promise<number> {
   try {
     using _display = showProgress(progress);
     const attempt = (sources: ConfigSource[], signal: AbortSignal): Promise<NodeSpec> =>
-      bringUp(sources, options, { progress, recorder, signal });
+      withDiagnosis(progress, signal, (signal) => bringUp(sources, options, { progress, recorder, signal }));
     verdict = successLine(await withFreshConfig(options.config ?? [], progress, signal, attempt), progress);
   } catch (error) {
     ending = endingOf(signal.reason ?? error);

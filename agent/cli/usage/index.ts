@@ -1,5 +1,6 @@
 import { clusterCommands } from "./cluster.ts";
+import { doctorCommand } from "./doctor.ts";
 import { nodeCommands } from "./node.ts";
 
 /** In the order in which `--help` lists them. */
-export const COMMANDS = [nodeCommands, clusterCommands];
+export const COMMANDS = [nodeCommands, doctorCommand, clusterCommands];

@@ -6,6 +6,7 @@ import { controlPlaneRules } from "./control-plane.ts";
 import { etcdRules, runsEtcd, usesEtcdTls, type Whereabouts } from "./etcd.ts";
 import { joinRules } from "./join.ts";
 import { labelRules } from "./labels.ts";
+import { machineRules } from "./machine.ts";
 import { pkiRules } from "./pki.ts";
 import { programRules } from "./programs.ts";
 import { rangeRules } from "./ranges.ts";
@@ -41,5 +42,6 @@ export function checkRules(config: Config, circumstances: Circumstances): Proble
     ...rangeRules(config, circumstances.hostSubnets ?? []),
     ...runtimeRules(config),
     ...artifactRules(config),
+    ...machineRules(config),
   ];
 }

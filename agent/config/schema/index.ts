@@ -6,6 +6,7 @@ import { controlPlane } from "./control-plane.ts";
 import { etcd } from "./etcd.ts";
 import { join } from "./join.ts";
 import { kubelet, kubeProxy, kubernetes, network } from "./kubernetes.ts";
+import { machineTables } from "./machine.ts";
 import { host, node, role } from "./node.ts";
 import { pki } from "./pki.ts";
 import { runtime } from "./runtime.ts";
@@ -28,6 +29,7 @@ export const configSchema = table({
   artifacts: artifacts.default({}),
   download: download.prefault({}),
   proxy: proxy.prefault({}),
+  ...machineTables,
 });
 
 export type Config = z.output<typeof configSchema>;

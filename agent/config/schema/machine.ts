@@ -1,0 +1,2 @@
+/** The tables that describe the machine under the node. */
+export const machineTables = {};

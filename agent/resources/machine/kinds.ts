@@ -1,0 +1,3 @@
+import type { Kinds } from "../resource.ts";
+
+export const MACHINE_KINDS: Kinds = {};
