@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools:$(PATH)
 BUN := $(CURDIR)/.tools/bun
 
-.PHONY: build check test demo bench lint format docs deps clean
+.PHONY: build check test test-faults test-vm test-all demo bench lint format docs deps clean
 
 build: deps
 	@$(BUN) scripts/build.ts
@@ -11,6 +11,15 @@ check: lint
 
 test: lint build
 	@$(BUN) scripts/test.ts unit e2e
+
+test-faults: build
+	@$(BUN) scripts/test.ts faults
+
+test-vm: build
+	@$(BUN) scripts/test.ts vm
+
+test-all: lint build
+	@$(BUN) scripts/test.ts unit e2e faults vm
 
 demo: build
 	@$(BUN) scripts/demo.ts

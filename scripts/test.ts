@@ -1,9 +1,10 @@
-// Runs the suites that it is given, "unit" and "e2e", and ends with one line of totals.
+// Runs the suites that it is given, and ends with one line of totals.
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Subprocess } from "bun";
 import { readText } from "../agent/clients/files.ts";
+import { mapValues } from "../agent/data.ts";
 import { errorMessage } from "../agent/errors.ts";
 import { PROJECT, SHARE_VARIABLE } from "../test/lab/layout.ts";
 import { lockLab, tryLockLab } from "../test/lab/lock.ts";
@@ -15,14 +16,18 @@ interface Totals {
   skipped: number;
 }
 
-const E2E_TIMEOUT_MS = 300_000;
+/** The folders under test/ that use the lab, with the time that one test may take. All other tests are "unit". */
+const LAB_SUITES = { e2e: 300_000, faults: 300_000, vm: 900_000 };
 /** It stops the lab, and would take the shared clusters with it at any later point. */
 const FIRST_E2E_FILE = "./test/e2e/lab.test.ts";
-const SUITES: Record<string, () => Promise<Totals>> = { unit: runUnit, e2e: runEndToEnd };
+const SUITES: Record<string, () => Promise<Totals>> = {
+  unit: runUnit,
+  ...mapValues(LAB_SUITES, (timeoutMs, suite) => () => runInLab(suite, timeoutMs)),
+};
 
 const names = process.argv.slice(2);
 if (names.length === 0 || names.some((name) => !Object.hasOwn(SUITES, name))) {
-  console.error("usage: bun scripts/test.ts [unit] [e2e]");
+  console.error(`usage: bun scripts/test.ts SUITE...\nsuites: ${Object.keys(SUITES).join(", ")}`);
   process.exit(2);
 }
 
@@ -48,16 +53,20 @@ console.log(`${totals.passed} passed, ${totals.failed} failed${totals.skipped ? 
 process.exit(totals.failed === 0 ? 0 : 1);
 
 function runUnit(): Promise<Totals> {
-  return bunTest(testFiles().filter((file) => !isEndToEnd(file)));
+  return bunTest(testFiles().filter((file) => suiteOf(file) === "unit"));
 }
 
-async function runEndToEnd(): Promise<Totals> {
+async function runInLab(suite: string, timeoutMs: number): Promise<Totals> {
+  const files = testFiles().filter((file) => suiteOf(file) === suite);
+  if (files.length === 0) {
+    console.error(`Skipped the ${suite} suite: test/${suite}/ has no test files.`);
+    return { passed: 0, failed: 0, skipped: 1 };
+  }
   // One clear refusal, for want of root or of the lock, instead of one from every file.
   lockLab(`process ${process.pid}`).release();
-  const files = testFiles().filter(isEndToEnd);
   files.sort((a, b) => Number(b === FIRST_E2E_FILE) - Number(a === FIRST_E2E_FILE));
   try {
-    return await bunTest(files, [`--timeout=${E2E_TIMEOUT_MS}`]);
+    return await bunTest(files, [`--timeout=${timeoutMs}`]);
   } finally {
     const lock = tryLockLab(`process ${process.pid}`);
     if (lock) tearDown();
@@ -69,8 +78,8 @@ function testFiles(): string[] {
   return [...new Bun.Glob("test/**/*.test.ts").scanSync(PROJECT)].sort().map((file) => `./${file}`);
 }
 
-function isEndToEnd(file: string): boolean {
-  return file.startsWith("./test/e2e/");
+function suiteOf(file: string): string {
+  return Object.keys(LAB_SUITES).find((suite) => file.startsWith(`./test/${suite}/`)) ?? "unit";
 }
 
 async function bunTest(files: string[], flags: string[] = []): Promise<Totals> {
