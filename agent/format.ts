@@ -18,5 +18,5 @@ export function count(number: number, noun: string): string {
 
 /** A URL that is safe to show: passwords and signatures travel in its user and query parts. */
 export function displayUrl(url: string): string {
-  return url.replace(/^([a-z]+:\/\/)[^/]*@/i, "$1").replace(/\?.*/s, "?…");
+  return url.replace(/^([a-z+]+:\/\/)[^/]*@/i, "$1").replace(/\?.*/s, "?…");
 }

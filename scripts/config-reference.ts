@@ -1,8 +1,9 @@
 // Prints docs/configuration.md from the config's schema.
+
 import type { z } from "zod";
 import { MAX_DEPTH, MAX_VALUES } from "../agent/config/document.ts";
+import { MAX_CONFIG_BYTES } from "../agent/config/envelopes/unwrap.ts";
 import { jsonSchema } from "../agent/config/schema/index.ts";
-import { MAX_CONFIG_BYTES } from "../agent/config/sources.ts";
 import { EXAMPLE_VARIABLES } from "../agent/config/variables.ts";
 import { isTable, unique } from "../agent/data.ts";
 import { formatBytes } from "../agent/format.ts";

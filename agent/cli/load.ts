@@ -1,13 +1,17 @@
 import type { Waiter } from "../clients/patience.ts";
 import { type ConfigDocument, parseDocument } from "../config/document.ts";
+import type { ConfigSource } from "../config/envelopes/unwrap.ts";
 import { secretsIn } from "../config/secrets.ts";
-import type { ConfigSource } from "../config/sources.ts";
+import { readSources } from "../config/sources.ts";
 import { type Ledger, openLedger } from "../engine/ledger.ts";
 import { Exit, Failure } from "../errors.ts";
 import { type ClusterFacts, readClusterFacts } from "../facts/cluster.ts";
 import { type Pins, type Survey, surveyNode } from "../facts/survey.ts";
+import type { Gathered } from "../facts/user-data/gather.ts";
+import { gather, requireConfig } from "../facts/user-data/gather.ts";
 import { STATE_DIR } from "../paths.ts";
 import { readNodeCertificate } from "../resources/join/node-certificate.ts";
+import { printWarning } from "./output/print.ts";
 import { hideSecrets } from "./output/secrets.ts";
 
 /** What `up` and `plan` both start from. */
@@ -24,11 +28,12 @@ export function loadDocument(sources: ConfigSource[]): ConfigDocument {
 }
 
 export async function loadNode(
-  sources: ConfigSource[],
+  gathered: Gathered,
   waiter: Waiter,
   { patient, adopt = false }: { patient: boolean; adopt?: boolean },
 ): Promise<LoadedNode> {
-  const document = loadDocument(sources);
+  requireConfig(gathered);
+  const document = loadDocument(gathered.sources);
   const [ledger, facts, certificate] = await Promise.all([
     openLedger<Pins>(STATE_DIR),
     readClusterFacts(),
@@ -36,14 +41,24 @@ export async function loadNode(
   ]);
   const survey = await surveyNode(
     document,
-    { pins: ledger.pins, facts, joined: certificate !== undefined, adopting: adopt },
+    { pins: ledger.pins, facts, joined: certificate !== undefined, adopting: adopt, cloud: gathered.cloud },
     waiter,
     patient,
   );
+  survey.warnings.push(...gathered.warnings);
   return { survey, ledger, facts };
 }
 
 export function requireRoot(command: string): void {
   if (process.geteuid?.() === 0) return;
   throw new Failure(Exit.host, { id: "not-root", summary: `agent ${command} needs root`, remedy: "Run it with sudo." });
+}
+
+/** A config that is named may be meant for another machine, so this one's cloud is not asked about it. */
+export async function readGivenOrOwn(locations: string[]): Promise<ConfigSource[]> {
+  const { signal } = new AbortController();
+  if (locations.length > 0) return readSources(locations, signal);
+  const gathered = await gather([], { signal, waiting: printWarning });
+  requireConfig(gathered);
+  return gathered.sources;
 }

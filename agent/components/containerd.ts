@@ -5,15 +5,14 @@ import { merge, type Table, valueAt } from "../data.ts";
 import { CNI_BIN_DIR, CNI_CONFIG_DIR, CONTAINERD_SOCKET } from "../paths.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
-import { image } from "../resources/image.ts";
 import type { Resource } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { commandLine } from "./formats/systemd.ts";
 import { toToml, toYaml, UNKNOWN } from "./formats/text.ts";
+import { imageTars } from "./images.ts";
 import { program } from "./programs.ts";
 import { REGISTRY_DIR, registryFiles, registryLogins } from "./registries.ts";
 import { searchPath, unitFile } from "./service.ts";
-import { sourceOf } from "./sources.ts";
 import type { NodeSpec } from "./spec.ts";
 
 export interface Runtime {
@@ -53,10 +52,7 @@ export function containerd(node: NodeSpec, modules: Resource[], proxy: Resource[
   const answers = healthy(service, { criSocket: socket }, node.config.node.wait_timeout);
 
   const ctr = daemon.resources.length > 0 ? join(dirname(daemon.path), "ctr") : (node.installed.programs.ctr ?? "ctr");
-  const images = Object.entries(runtime.images).map(([name, from]) => {
-    const tar = from.path ?? { ...sourceOf(node, ["runtime", "images", name], from), format: "file" as const };
-    return image(name, { tar, ctr, criSocket: socket }, { needs: [answers] });
-  });
+  const images = imageTars(node, { ctr, criSocket: socket }, answers);
   const crictl =
     artifacts.crictl?.enabled === false
       ? []

@@ -2,6 +2,7 @@ import { dirname, join } from "node:path";
 import template from "../../units/etcd.service" with { type: "text" };
 import { hostPort, isIp } from "../cidr.ts";
 import { proxyFor } from "../clients/proxy.ts";
+import { proxySettings } from "../config/download-policy.ts";
 import { ownMember } from "../config/rules/etcd.ts";
 import type { Member } from "../config/schema/etcd.ts";
 import type { Flags } from "../config/schema/values.ts";
@@ -18,9 +19,9 @@ import { unit } from "../resources/unit.ts";
 import { systemUser } from "../resources/user.ts";
 import { commandLine, environmentFile } from "./formats/systemd.ts";
 import { NOTICE, toArguments } from "./formats/text.ts";
+import { machine } from "./machine/index.ts";
 import { type ControlPlanePki, type EtcdPki, etcdPki } from "./pki.ts";
 import { program, usesImagesOwn, versionOf } from "./programs.ts";
-import { proxySettings } from "./proxy.ts";
 import { unitFile } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
 
@@ -43,8 +44,18 @@ export function etcdUrl(node: NodeSpec, host: string, port: number): string {
 }
 
 /** What must be in place before anything judges the data directory. */
-export function etcdDisk({ etcdMount = "/", config }: NodeSpec): Resource[] {
+export function etcdDisk(node: NodeSpec): Resource[] {
+  const { etcdMount = "/", config } = node;
   return etcdMount === "/" ? [] : [mounted(etcdMount, config.node.wait_timeout)];
+}
+
+/** The deepest of the config's own mounts that holds etcd's data, if it is deeper than the one that the host has. */
+export function etcdMountOf(node: NodeSpec): string | undefined {
+  if (!node.etcdMount || node.config.etcd.mount_point) return node.etcdMount;
+  const holding = machine(node, [])
+    .mounts.map(({ path }) => path)
+    .filter((path) => `${node.config.etcd.data_dir}/`.startsWith(`${path}/`));
+  return [node.etcdMount, ...holding].sort((a, b) => b.length - a.length)[0];
 }
 
 export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {

@@ -12,8 +12,10 @@ import { isUnit } from "../resources/unit.ts";
 import { CONTROLLER_PORTS } from "./control-plane/controllers.ts";
 import { ETCD_PORTS } from "./etcd.ts";
 import { kernelModules } from "./host.ts";
+import { toolsOf } from "./host-tools.ts";
 import { proxyHealthPort } from "./kube-proxy.ts";
 import { kubeletSettings } from "./kubelet.ts";
+import { installsTools } from "./machine/index.ts";
 import { versionOf } from "./programs.ts";
 import type { NodeSpec } from "./spec.ts";
 
@@ -25,7 +27,7 @@ const CONTROL_PLANE_MEMORY_BYTES = 1.7e9;
 export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectations {
   const { config, version } = node;
   const forEtcd = {
-    tools: runsEtcd(config) ? [{ program: "useradd", why: "etcd runs as a user of its own" }] : [],
+    tools: installsTools(node) ? [] : toolsOf(node),
     ports: runsEtcd(config) ? Object.values(ETCD_PORTS).map((port) => ({ port, unit: "etcd.service" })) : [],
     units: resources.filter(isUnit).map(({ name }) => name),
     executableDirectories: [STORE_DIR],
@@ -40,7 +42,7 @@ export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectati
   const settings = kubeletSettings(node);
   return {
     ...forEtcd,
-    tools: [...forEtcd.tools, ...toolsOf(node)],
+
     ports: [
       ...forEtcd.ports,
       ...[settings.port ?? 10250, settings.healthzPort].map((port) => ({
@@ -64,20 +66,6 @@ export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectati
 function controlPlanePorts({ config }: NodeSpec): Expectations["ports"] {
   const ports = Object.entries({ "kube-apiserver": config.control_plane.port, ...CONTROLLER_PORTS });
   return ports.map(([program, port]) => ({ port, unit: `${program}.service`, process: program }));
-}
-
-function toolsOf({ config, kubeProxy, provider }: NodeSpec): Expectations["tools"] {
-  const leftToOthers =
-    config.network.provider === "none" && config.kube_proxy.run !== "auto" && kubeProxy.run !== "unit";
-  const mode = kubeProxy.run === "unit" ? kubeProxy.mode : undefined;
-  return [
-    { program: "mount", why: "the kubelet mounts volumes with it" },
-    ...(leftToOthers || (provider === "none" && mode === "nftables")
-      ? []
-      : [{ program: "iptables", why: "the pod network and Services need it" }]),
-    ...(mode === "nftables" ? [{ program: "nft", why: "kube-proxy's nftables mode needs it" }] : []),
-    ...(mode === "ipvs" ? [{ program: "ipset", why: "kube-proxy's IPVS mode needs it" }] : []),
-  ];
 }
 
 /** What is odd about how this node fits its cluster, though no reason to stop. */

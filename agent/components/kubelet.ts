@@ -82,6 +82,7 @@ export function kubeletSettings(node: NodeSpec): Table {
   const forThisHost = {
     containerRuntimeEndpoint: `unix://${criSocket(node)}`,
     resolvConf: host.resolvConf,
+    providerID: config.cloud.provider_id ? node.cloud?.providerId : undefined,
     kubeReserved: config.kubelet.reserve === "auto" ? reservation(host.cpus, host.memoryBytes) : undefined,
     volumePluginDir: host.usrReadOnly ? "/var/lib/kubelet/volume-plugins" : undefined,
   };

@@ -1,6 +1,8 @@
 import { join } from "node:path";
+import type { Source } from "../clients/download/types.ts";
 import { release } from "../config/catalog.ts";
-import { knownProgram } from "../config/programs.ts";
+import { knownProgram, SERVER_ARCHIVE } from "../config/programs.ts";
+import { hasDigest } from "../config/rules/artifacts.ts";
 import { PARTS } from "../config/rules/control-plane.ts";
 import { runsEtcd } from "../config/rules/etcd.ts";
 import type { ArtifactSettings } from "../config/schema/artifacts.ts";
@@ -18,7 +20,15 @@ export interface Program {
 }
 
 /** Programs that a service of ours runs. Their own components install them. */
-const SERVICES = ["kubelet", "kube-proxy", "containerd", "runc", "cni-plugins", ...Object.values(PARTS)];
+const SERVICES = [
+  "kubelet",
+  "kube-proxy",
+  "containerd",
+  "runc",
+  "cni-plugins",
+  SERVER_ARCHIVE,
+  ...Object.values(PARTS),
+];
 
 const DEFAULT_TOOLS = { worker: ["crictl"], "control-plane": ["crictl", "kubectl"], etcd: [] };
 
@@ -41,19 +51,7 @@ export function program(
   if (usesImagesOwn(node, name)) return { path: install ? path : imagesOwn(node, name), resources: [] };
 
   const version = versionOf(node, name);
-  const fill = (texts?: string[]): string[] | undefined =>
-    texts?.map((text) => text.replaceAll(VERSION_VARIABLE, version ?? VERSION_VARIABLE));
-  const filled = { ...settings, urls: fill(settings.urls), checksum_urls: fill(settings.checksum_urls) };
-  // A download that the config describes in full need not wait for the cluster to name a version.
-  const selfContained = isSelfContained(settings);
-  const upstream = version && knownProgram(name) && !selfContained ? release(name, version, node.host.arch) : undefined;
-  const inArchive =
-    knownProgram(name)?.inArchive ?? fill(settings.programs) ?? (settings.format === "tar" ? [] : undefined);
-
-  const source = {
-    ...sourceOf(node, ["artifacts", name], filled, upstream),
-    format: inArchive ? "tar" : "file",
-  } as const;
+  const { source, inArchive, selfContained } = originOf(node, name, version);
   const fields = {
     source,
     version: selfContained ? settings.version : version,
@@ -64,31 +62,68 @@ export function program(
   return { path, resources: [artifact(fields, { provisional: !version && !selfContained })] };
 }
 
+interface Origin {
+  source: Source;
+  inArchive?: string[];
+  /** A download that the config describes in full need not wait for the cluster to name a version. */
+  selfContained: boolean;
+}
+
+function originOf(node: NodeSpec, name: string, version: string | undefined): Origin {
+  const { artifacts } = node.config;
+  const fromServer = knownProgram(name)?.followsKubernetes && artifacts[SERVER_ARCHIVE]?.urls && !artifacts[name]?.urls;
+  const key = fromServer ? SERVER_ARCHIVE : name;
+  const settings = artifacts[key] ?? {};
+  const fill = (texts?: string[]): string[] | undefined =>
+    texts?.map((text) => text.replaceAll(VERSION_VARIABLE, version ?? VERSION_VARIABLE));
+  const filled = { ...settings, urls: fill(settings.urls), checksum_urls: fill(settings.checksum_urls) };
+  const selfContained = isSelfContained(settings);
+  const upstream = version && knownProgram(key) && !selfContained ? release(key, version, node.host.arch) : undefined;
+  const inArchive = fromServer
+    ? [name]
+    : (knownProgram(name)?.inArchive ?? fill(settings.programs) ?? (settings.format === "tar" ? [] : undefined));
+  const baked = node.baked?.artifacts[name];
+  const found = sourceOf(
+    node,
+    ["artifacts", key],
+    filled,
+    upstream,
+    (baked?.version ?? version) === version ? baked : undefined,
+  );
+  const remedy = fromServer ? `Nothing was installed. Check the settings under [artifacts.${key}].` : undefined;
+  return { source: { ...found, name, remedy, format: inArchive ? "tar" : "file" }, inArchive, selfContained };
+}
+
+/** Kubernetes' server tarball, if the config has one. It holds an image tar for each of its programs too. */
+export function serverArchive(node: NodeSpec): Source | undefined {
+  if (!node.config.artifacts[SERVER_ARCHIVE]?.urls) return undefined;
+  return originOf(node, SERVER_ARCHIVE, node.version).source;
+}
+
 export function versionOf(node: NodeSpec, name: string): string | undefined {
   const known = knownProgram(name);
   const fallback = known?.followsKubernetes
     ? node.version
-    : known && (node.pins?.versions[name] ?? (node.version && minorOf(node.version).programs[name]));
+    : known &&
+      (node.pins?.versions[name] ??
+        node.baked?.artifacts[name]?.version ??
+        (node.version && minorOf(node.version).programs[name]));
   return node.config.artifacts[name]?.version ?? fallback;
 }
 
-function isSelfContained({
-  urls,
-  sha256,
-  sha512,
-  sha1,
-  checksum_urls: checksumUrls,
-  programs,
-}: ArtifactSettings): boolean {
-  const namesVersion = JSON.stringify([urls, checksumUrls, programs]).includes(VERSION_VARIABLE);
-  return Boolean(urls && (sha256 ?? sha512 ?? sha1 ?? checksumUrls?.length) && !namesVersion);
+function isSelfContained(settings: ArtifactSettings): boolean {
+  const { urls, checksum_urls: checksumUrls, programs } = settings;
+  return (
+    Boolean(urls) && hasDigest(settings) && !JSON.stringify([urls, checksumUrls, programs]).includes(VERSION_VARIABLE)
+  );
 }
 
 export function usesImagesOwn(node: NodeSpec, name: string): boolean {
   const settings = node.config.artifacts[name] ?? {};
   if (settings.system !== undefined) return settings.system;
   // An image's runtime may be running someone's containers, so it is replaced only on request.
-  const undecided = Object.keys(settings).length === 0 && node.pins?.versions[name] === undefined;
+  const undecided =
+    Object.keys(settings).length === 0 && node.pins?.versions[name] === undefined && !node.baked?.artifacts[name];
   const isRuntime = name === "containerd" || (name === "runc" && usesImagesOwn(node, "containerd"));
   return undecided && isRuntime && node.installed.programs[name] !== undefined;
 }

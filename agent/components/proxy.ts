@@ -1,17 +1,11 @@
 import { hostOf } from "../cidr.ts";
-import type { ProxySettings } from "../clients/proxy.ts";
-import type { Config } from "../config/schema/index.ts";
+import { proxySettings } from "../config/download-policy.ts";
 import { unique } from "../data.ts";
 import { file } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { environmentFile } from "./formats/systemd.ts";
 import { NOTICE } from "./formats/text.ts";
 import type { NodeSpec } from "./spec.ts";
-
-export function proxySettings({ proxy }: Config): ProxySettings | undefined {
-  const https = proxy.https ?? proxy.http;
-  return https ? { http: proxy.http, https, noProxy: proxy.no_proxy } : undefined;
-}
 
 /** A file and not `Environment=`, which any user can read back, password and all. */
 export function proxyEnvironment(node: NodeSpec): Resource[] {

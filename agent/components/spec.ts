@@ -2,7 +2,7 @@ import { addressBits, type Family, familyOf, hostPort, nthAddress, prefixLength 
 import { knownVersions } from "../config/catalog.ts";
 import { clusterRanges } from "../config/cluster-ranges.ts";
 import type { Config } from "../config/schema/index.ts";
-import { isSupported, minorOf } from "../config/versions.ts";
+import { isSupported, minorOf, skewProblem } from "../config/versions.ts";
 import { type AddressChoice, chooseAddress } from "../facts/address.ts";
 import type { ApiServer, ClusterFacts, ClusterSettings } from "../facts/cluster.ts";
 import { familiesOf, type Survey } from "../facts/survey.ts";
@@ -54,7 +54,12 @@ export function specOf(survey: Survey, facts: ClusterFacts): NodeSpec {
 
   const published = isWorker ? facts.settings : ownSettings(survey, familyOf(ip));
   const newest = isWorker ? facts.version : knownVersions("kubelet").find(isSupported);
-  const version = kubernetes.version ?? config.artifacts.kubelet?.version ?? pins?.versions.kubernetes ?? newest;
+  const version =
+    kubernetes.version ??
+    config.artifacts.kubelet?.version ??
+    pins?.versions.kubernetes ??
+    bakedVersion(survey, isWorker ? facts.version : undefined) ??
+    newest;
   const serviceCidrs = kubernetes.service_cidr ?? published?.serviceCidrs;
   const imageRepository = kubernetes.image_repository ?? published?.imageRepository ?? DEFAULT_REPOSITORY;
   const knowsImages = version && (published || kubernetes.image_repository);
@@ -137,4 +142,8 @@ function addressFor({ network, wishes, address }: Survey, families: Family[] | u
 
 function among<const T extends string>(value: string | undefined, ...choices: T[]): T | undefined {
   return choices.find((choice) => choice === value);
+}
+
+function bakedVersion({ baked }: Survey, clusterVersion: string | undefined): string | undefined {
+  return baked && !(clusterVersion && skewProblem(baked.kubernetes, clusterVersion)) ? baked.kubernetes : undefined;
 }

@@ -2,6 +2,8 @@ import type { z } from "zod";
 import { type Table, valueAt } from "../data.ts";
 import { displayUrl } from "../format.ts";
 import type { ConfigDocument } from "./document.ts";
+import { parseDocument } from "./document.ts";
+import type { ConfigSource } from "./envelopes/unwrap.ts";
 import { ConfigFailure, formatKey, formatProblem, type KeyPath, type Problem, refuse } from "./problems.ts";
 import { type Circumstances, checkRules } from "./rules/index.ts";
 import { type Config, configSchema } from "./schema/index.ts";
@@ -28,7 +30,10 @@ export function checkConfig(
   // A rule would only repeat, in other words, what is already said about a table with a misfit.
   const isNews = ({ path }: Problem): boolean => !misfits.some((misfit) => misfit.path[0] === path[0]);
   const broken = config ? checkRules(config, circumstances).filter(isNews) : [];
-  return { config: config as Config, warnings: settle(document, [...filled.problems, ...misfits, ...broken]) };
+  return {
+    config: config as Config,
+    warnings: [...document.dropped, ...settle(document, [...filled.problems, ...misfits, ...broken])],
+  };
 }
 
 /** Throws the errors among `problems`, and gives back the warnings as text. */
@@ -89,4 +94,14 @@ function suggestKey(table: KeyPath, key: string): string {
   if (table[1] === "registries") return `expected one of ${siblings.join(", ")} (a host with dots needs quotes)`;
   if (siblings.includes("config")) return `the program's own settings go under [${formatKey([...table, "config"])}]`;
   return `expected one of ${siblings.join(", ")}`;
+}
+
+/** Some tables alone, for the steps that come before the whole config is at hand. */
+export function tablesOf<Name extends keyof Config>(sources: ConfigSource[], ...names: Name[]): Pick<Config, Name> {
+  const document = parseDocument(sources);
+  const data = Object.fromEntries(names.map((name) => [name, document.data[name]]));
+  const schema = configSchema.pick(Object.fromEntries(names.map((name) => [name, true])) as Record<never, true>);
+  const parsed = schema.safeParse(data);
+  settle(document, parsed.error?.issues.flatMap((issue) => explain(issue, data)) ?? []);
+  return parsed.data as unknown as Pick<Config, Name>;
 }

@@ -2,15 +2,16 @@ import TOML from "@iarna/toml";
 import type { z } from "zod";
 import { isTable, merge, type Table } from "../data.ts";
 import { errorMessage } from "../errors.ts";
+import type { ConfigSource } from "./envelopes/unwrap.ts";
 import { locateKeys, pathId } from "./locate.ts";
 import { formatKey, type KeyPath, type Place, type PlacedProblem, type Problem, unreadable } from "./problems.ts";
 import { configSchema } from "./schema/index.ts";
 import { childOf, schemaAt, spellingIn } from "./schema/walk.ts";
-import type { ConfigSource } from "./sources.ts";
 
 /** All sources merged, not yet checked, and able to say where each key was written. */
 export interface ConfigDocument {
-  data: Table;
+  data: Table /** What was lost in translating sources from other formats. */;
+  dropped: string[];
   /** Where the key was last set or, if it never was, its nearest table. */
   placeOf(path: KeyPath): Place | undefined;
   place(problem: Problem): PlacedProblem;
@@ -37,7 +38,8 @@ export function parseDocument(sources: ConfigSource[]): ConfigDocument {
     return { ...(placeOf(path) ?? { file: sources[0]?.name }), key: formatKey(path), ...problem };
   }
 
-  return { data, placeOf, place };
+  const dropped = sources.flatMap(({ name, dropped = [] }) => dropped.map((line) => `${name}: ${line}`));
+  return { data, dropped, placeOf, place };
 }
 
 function parseSource(source: ConfigSource): Table {
@@ -92,4 +94,12 @@ function syntaxHint(line: string): string {
     return " (true and false are written in lower case)";
   }
   return /^[^=#]*=\s*(?!(true|false|[\d_+-]+)\s*(#|$))[^\s"'[{]/.test(line) ? " (text needs quotes)" : "";
+}
+
+/** Gives a key with its file and line, for messages. */
+export function citing(document: ConfigDocument): (path: KeyPath) => string {
+  return (path) => {
+    const place = document.placeOf(path);
+    return `${formatKey(path)}${place ? ` in ${place.file}:${place.line}` : ""}`;
+  };
 }

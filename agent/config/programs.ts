@@ -5,8 +5,11 @@ export interface KnownProgram {
   /** For an archive: the files to install, by name wherever they lie in it, `?` marking an optional one; empty for all. */
   inArchive?: string[];
   /** A node cannot run without it. */
-  required?: boolean;
+  required?: boolean /** The catalog does not have it, so the config gives its URLs and digest. */;
+  unlisted?: boolean;
 }
+
+export const SERVER_ARCHIVE = "kubernetes-server";
 
 export const KNOWN_PROGRAMS: Record<string, KnownProgram> = {
   kubelet: { followsKubernetes: true, required: true },
@@ -17,6 +20,7 @@ export const KNOWN_PROGRAMS: Record<string, KnownProgram> = {
   kubectl: { followsKubernetes: true },
   containerd: { inArchive: ["containerd", "containerd-shim-runc-v2", "ctr"], required: true },
   runc: {},
+  [SERVER_ARCHIVE]: { inArchive: [], unlisted: true },
   "cni-plugins": { inArchive: [] },
   crictl: { inArchive: ["crictl"] },
   etcd: { inArchive: ["etcd", "etcdctl", "etcdutl?"] },

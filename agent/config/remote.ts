@@ -1,11 +1,13 @@
 import { fetchBytes } from "../clients/download/store.ts";
+import type { HttpSettings } from "../clients/http.ts";
 import { displayUrl } from "../format.ts";
+import { MAX_CONFIG_BYTES } from "./envelopes/unwrap.ts";
 import { unreadable } from "./problems.ts";
 
 const DEADLINE_MS = 60_000;
 
 /** A config says what runs as root, so it comes over HTTPS or with its digest: `URL#sha256=HEX`. */
-export function fetchConfig(location: string, limitBytes: number, signal: AbortSignal): Promise<Uint8Array> {
+export function fetchConfig(location: string, signal: AbortSignal, http: HttpSettings = {}): Promise<Uint8Array> {
   const [url = "", fragment] = location.split("#");
   const hex = /^sha256[=:]([0-9a-f]{64})$/.exec(fragment?.toLowerCase() ?? "")?.[1];
   if (!hex && (fragment !== undefined || /^http:/i.test(url))) {
@@ -21,5 +23,5 @@ export function fetchConfig(location: string, limitBytes: number, signal: AbortS
   };
   const ignore = (): void => {};
   const watcher = { signal, progress: ignore, waiting: ignore, warn: ignore };
-  return fetchBytes(remote, { http: {}, deadlineMs: DEADLINE_MS, graceMs: 0 }, watcher, limitBytes);
+  return fetchBytes(remote, { http, deadlineMs: DEADLINE_MS, graceMs: 0 }, watcher, MAX_CONFIG_BYTES);
 }

@@ -15,6 +15,6 @@ function collect(value: unknown, schema: z.ZodType | undefined, insideSecret: bo
     return Object.entries(value).flatMap(([key, item]) => collect(item, childOf(schema, key), secret));
   if (typeof value !== "string") return [];
   if (secret) return acceptsPath(schema) && value.startsWith("/") ? [] : [value.trim()];
-  const password = /^\s*\w+:\/\/[^/:]*:([^/]+)@/.exec(value)?.[1];
+  const password = /^\s*[\w+]+:\/\/[^/:]*:([^/]+)@/.exec(value)?.[1];
   return password ? [password] : [];
 }

@@ -1,35 +1,52 @@
 import { createReadStream } from "node:fs";
-import { readdir } from "node:fs/promises";
-import { join } from "node:path";
-import { ifPresent, statLink } from "../clients/files.ts";
-import { Exit, errorCode, errorMessage, Failure } from "../errors.ts";
-import { displayUrl, formatBytes } from "../format.ts";
-import { CONFIG_FILE, DROP_IN_DIR } from "../paths.ts";
+import { errorCode, errorMessage } from "../errors.ts";
+import { displayUrl } from "../format.ts";
+import { parseDocument } from "./document.ts";
+import type { ConfigSource } from "./envelopes/unwrap.ts";
+import { MAX_CONFIG_BYTES, TOO_BIG, unwrap } from "./envelopes/unwrap.ts";
 import { unreadable } from "./problems.ts";
+import { include } from "./schema/sources.ts";
 
-export interface ConfigSource {
-  /** What to call it in messages. */
-  name: string;
-  text: string;
+export interface Reading {
+  signal: AbortSignal;
+  /** Fetches a URL that a config includes. */
+  fetch?(location: string): Promise<Uint8Array>;
 }
 
-export const MAX_CONFIG_BYTES = 4_000_000;
+const MOST_INCLUDES = 32;
 
-/** Reads what `--config` names, in order; with none given, the config file and its drop-ins. */
-export async function readSources(given: string[], signal: AbortSignal): Promise<ConfigSource[]> {
-  const locations = given.length > 0 ? given : await withDropIns(CONFIG_FILE, DROP_IN_DIR);
-  if (locations.length === 0) {
-    throw new Failure(Exit.config, {
-      id: "config-missing",
-      summary: "there is no config",
-      remedy: `Write ${CONFIG_FILE}, or pass --config FILE.`,
-    });
+/** Reads what `--config` names, in order. */
+export async function readSources(locations: string[], signal: AbortSignal): Promise<ConfigSource[]> {
+  return withIncludes((await Promise.all(locations.map((location) => readLocation(location, { signal })))).flat(), {
+    signal,
+  });
+}
+
+/** Puts what each source includes before it, so that the source wins. */
+export async function withIncludes(sources: ConfigSource[], reading: Reading): Promise<ConfigSource[]> {
+  let followed = 0;
+  async function expand(source: ConfigSource): Promise<ConfigSource[]> {
+    const expanded: ConfigSource[] = [];
+    for (const location of includesOf(source)) {
+      if (++followed > MOST_INCLUDES)
+        throw unreadable(
+          source.name,
+          `more than the limit of ${MOST_INCLUDES} files are included; does one include itself?`,
+        );
+      for (const included of await readLocation(location, reading)) expanded.push(...(await expand(included)));
+    }
+    return [...expanded, source];
   }
-  return Promise.all(locations.map((location) => readSource(location, signal)));
+  return (await Promise.all(sources.map(expand))).flat();
+}
+
+/** A value of the wrong form is left for the schema to report. */
+function includesOf(source: ConfigSource): string[] {
+  return /include/i.test(source.text) ? (include.safeParse(parseDocument([source]).data.include).data ?? []) : [];
 }
 
 /** Whether reading a location again is cheap and may give something new. */
-export function isFile(location: string): boolean {
+export function isRereadable(location: string): boolean {
   return location !== "-" && !isUrl(location) && !/^\/(dev|proc)\//.test(location);
 }
 
@@ -37,20 +54,13 @@ function isUrl(location: string): boolean {
   return /^(https?|file):\/\//i.test(location);
 }
 
-/** The files that exist, in the order in which they are merged. */
-export async function withDropIns(file: string, directory: string): Promise<string[]> {
-  const names = (await ifPresent(readdir(directory))) ?? [];
-  const dropIns = names.filter((name) => /^[^.].*\.toml$/i.test(name)).sort();
-  return [...((await statLink(file)) ? [file] : []), ...dropIns.map((name) => join(directory, name))];
-}
-
-async function readSource(location: string, signal: AbortSignal): Promise<ConfigSource> {
-  if (isUrl(location)) {
-    const { fetchConfig } = await import("./remote.ts");
-    return decode(displayUrl(location), await fetchConfig(location, MAX_CONFIG_BYTES, signal));
-  }
-  if (location === "-") return decode("standard input", await readBytes("standard input", process.stdin));
-  return decode(location, await readBytes(location, createReadStream(location)));
+export async function readLocation(location: string, { signal, fetch }: Reading): Promise<ConfigSource[]> {
+  const name =
+    location === "-" ? "standard input" : isUrl(location) ? displayUrl(location.replace(/#.*/, "")) : location;
+  const bytes = isUrl(location)
+    ? await (fetch?.(location) ?? (await import("./remote.ts")).fetchConfig(location, signal))
+    : await readBytes(name, location === "-" ? process.stdin : createReadStream(location));
+  return (await unwrap({ name, bytes, ours: true })).sources;
 }
 
 const READ_ERRORS: Record<string, string> = {
@@ -59,7 +69,7 @@ const READ_ERRORS: Record<string, string> = {
   EISDIR: "it is a directory; name each file with its own --config",
 };
 
-async function readBytes(name: string, stream: AsyncIterable<Buffer>): Promise<Uint8Array> {
+export async function readBytes(name: string, stream: AsyncIterable<Buffer>): Promise<Uint8Array> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -71,15 +81,6 @@ async function readBytes(name: string, stream: AsyncIterable<Buffer>): Promise<U
   } catch (error) {
     throw unreadable(name, READ_ERRORS[errorCode(error) ?? ""] ?? errorMessage(error));
   }
-  if (size > MAX_CONFIG_BYTES)
-    throw unreadable(name, `it is larger than the limit of ${formatBytes(MAX_CONFIG_BYTES)}`);
+  if (size > MAX_CONFIG_BYTES) throw unreadable(name, `it is ${TOO_BIG}`);
   return Buffer.concat(chunks);
-}
-
-function decode(name: string, bytes: Uint8Array): ConfigSource {
-  try {
-    return { name, text: new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n") };
-  } catch {
-    throw unreadable(name, "it is not UTF-8 text; save it as UTF-8");
-  }
 }

@@ -2,7 +2,8 @@ import { isTable, mapValues, type Table } from "../data.ts";
 import { type KeyPath, type Problem, refuse } from "./problems.ts";
 import { closest } from "./suggest.ts";
 
-export type Variables = Record<string, string>;
+/** `undefined` is a fact that this machine does not have. */
+export type Variables = Record<string, string | undefined>;
 
 /** Stand-ins for checking a config away from its node, or before the node's facts are in. */
 export const EXAMPLE_VARIABLES = {
@@ -12,11 +13,19 @@ export const EXAMPLE_VARIABLES = {
   hostname: "host",
   arch: "amd64",
   machine_id: "0123456789abcdef0123456789abcdef",
+  cloud: "aws",
+  private_ip: "192.0.2.1",
+  instance_name: "host",
+  instance_id: "i-0123456789abcdef0",
+  instance_type: "m7i.large",
+  zone: "eu-west-1a",
+  region: "eu-west-1",
+  provider_id: "aws:///eu-west-1a/i-0123456789abcdef0",
 };
 
 /** The keys whose text may hold variables. In all others, passwords among them, `{{` is only text. */
 const TEMPLATED = [
-  /^node\.(name|labels|taints)/,
+  /^node\.(name|ip|labels|taints)/,
   /^(kubelet|kube_proxy)\.(config|flags)\./,
   /^runtime\.containerd\./,
   /^kubelet\.static_pods\./,
@@ -40,7 +49,12 @@ export function fillVariables(data: Table, variables: Variables): { data: Table;
 
     const known: Variables = path[0] === "artifacts" ? { ...variables, version: VERSION_VARIABLE } : variables;
     return value.replace(VARIABLE, (written, name: string) => {
-      if (Object.hasOwn(known, name.toLowerCase())) return known[name.toLowerCase()] as string;
+      if (Object.hasOwn(known, name.toLowerCase())) {
+        const fact = known[name.toLowerCase()];
+        if (fact === undefined)
+          problems.push(refuse(path, `this machine's cloud gives no ${written}; see \`agent facts\``));
+        return fact ?? (EXAMPLE_VARIABLES as Variables)[name.toLowerCase()] ?? "";
+      }
       const guess = closest(name, Object.keys(known));
       const help = guess ? `did you mean {{${guess}}}?` : `there are ${Object.keys(known).join(", ")}`;
       problems.push(refuse(path, `unknown variable ${written}; ${help}`));

@@ -40,3 +40,13 @@ export function reachable(ids: Iterable<string>, edges: (id: string) => string[]
   for (const id of found) for (const next of edges(id) ?? []) found.add(next);
   return found;
 }
+
+/** `wanted`, and all that they need. */
+export function subgraph(all: Resource[], wanted: Resource[]): Resource[] {
+  const { resources } = buildGraph(all);
+  const kept = reachable(
+    wanted.map(({ id }) => id),
+    (id) => resources.get(id)?.needs,
+  );
+  return all.filter(({ id }) => kept.has(id));
+}

@@ -52,8 +52,7 @@ export async function readHost(probe: Probe = hostProbe()): Promise<HostFacts> {
     hostname,
     machineId: machineId?.trim().replace(/^uninitialized$/, "") ?? "",
     systemUuid: systemUuid?.trim() || undefined,
-    // Bun runs on no other architecture.
-    arch: process.arch === "arm64" ? "arm64" : "amd64",
+    arch: thisArch(),
     kernel,
     os,
     cpus: countCpus(cpuList),
@@ -81,4 +80,9 @@ function countCpus(list: string): number {
     const [first = 0, last = first] = range.split("-").map(Number);
     return total + last - first + 1;
   }, 0);
+}
+
+/** Bun runs on no other architecture. */
+export function thisArch(): HostFacts["arch"] {
+  return process.arch === "arm64" ? "arm64" : "amd64";
 }

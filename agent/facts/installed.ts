@@ -41,13 +41,13 @@ export async function readInstalled(programNames: string[]): Promise<Installed> 
     join(directory, KUBEADM_DROP_IN),
   );
   const [programs, kubeadmDropIns, nodeFiles, caDirectories] = await Promise.all([
-    Promise.all(programNames.map(async (name) => [name, await findImageProgram(name)] as const)),
+    imagePrograms(programNames),
     existing(dropIns),
     existing(NODE_FILES),
     existing(CA_DIRECTORIES),
   ]);
   return {
-    programs: Object.fromEntries(programs),
+    programs,
     kubeadmDropIn: kubeadmDropIns.length > 0,
     nodeFiles,
     caDirectories,
@@ -60,10 +60,14 @@ export async function acceptsRouterAds(name: string): Promise<boolean> {
   return Number((await readText(`/proc/sys/net/ipv6/conf/${name}/accept_ra`)) ?? 0) > 0;
 }
 
-async function findImageProgram(name: string): Promise<string | undefined> {
+export async function imagePrograms(names: string[], root = "/"): Promise<Installed["programs"]> {
+  return Object.fromEntries(await Promise.all(names.map(async (name) => [name, await findImageProgram(name, root)])));
+}
+
+async function findImageProgram(name: string, root: string): Promise<string | undefined> {
   const store = (await ifPresent(realpath(STORE_DIR))) ?? STORE_DIR;
   for (const directory of [...SYSTEM_PATH.split(":"), "/opt/bin"]) {
-    const path = Bun.which(name, { PATH: directory });
+    const path = Bun.which(name, { PATH: join(root, directory) });
     if (path && !(await realpath(path)).startsWith(`${store}/`)) return path;
   }
   return undefined;

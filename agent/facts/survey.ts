@@ -2,24 +2,27 @@ import { addressBits, type Family, familyOf, hostOf } from "../cidr.ts";
 import { statLink } from "../clients/files.ts";
 import type { Waiter } from "../clients/patience.ts";
 import { checkConfig, settle } from "../config/check.ts";
-import { type ConfigDocument, MAX_DEPTH } from "../config/document.ts";
+import { type ConfigDocument, citing, MAX_DEPTH } from "../config/document.ts";
 import { parseKubeconfig } from "../config/kubeconfig.ts";
-import { formatKey, type KeyPath, refuse } from "../config/problems.ts";
+import { type KeyPath, refuse } from "../config/problems.ts";
 import { readReferenced } from "../config/referenced.ts";
 import { runsEtcd, type Whereabouts } from "../config/rules/etcd.ts";
-import type { Member } from "../config/schema/etcd.ts";
 import type { Config } from "../config/schema/index.ts";
 import { isNodeName, NODE_NAME_RULE } from "../config/schema/node.ts";
 import { EXAMPLE_VARIABLES, type Variables } from "../config/variables.ts";
 import { type Table, unique, valueAt } from "../data.ts";
 import { CLUSTER_CA } from "../paths.ts";
 import { type AddressChoice, type AddressWishes, waitForAddress } from "./address.ts";
+import type { Baked } from "./baked.ts";
+import { readBaked } from "./baked.ts";
+import type { CloudFacts } from "./cloud/cloud.ts";
 import type { ClusterFacts } from "./cluster.ts";
 import { findDataMount } from "./data-mount.ts";
 import { type HostFacts, readHost } from "./host.ts";
 import { acceptsRouterAds, type Installed, readInstalled } from "./installed.ts";
 import { type HostNetwork, hostSubnets, readNetwork } from "./network.ts";
 import { readReferences } from "./references.ts";
+import { variablesOf } from "./variables.ts";
 
 /** What was settled at the node's first success, and stays so until the config says otherwise. */
 export interface Pins {
@@ -44,6 +47,9 @@ export interface Survey {
   name: string;
   nameSetting?: string;
   host: HostFacts;
+  cloud?: CloudFacts;
+  baked?: Baked;
+  variables: Variables;
   installed: Installed;
   network: HostNetwork;
   wishes: AddressWishes;
@@ -62,6 +68,7 @@ export interface Known {
   pins?: Pins;
   facts: ClusterFacts;
   joined: boolean;
+  cloud?: CloudFacts;
   /** The user takes over what another tool made. */
   adopting: boolean;
 }
@@ -73,12 +80,13 @@ export async function surveyNode(
   waiter: Waiter,
   patient: boolean,
 ): Promise<Survey> {
-  const { pins, joined } = known;
+  const { pins, joined, cloud } = known;
   // Variables need the address and the address needs the config, so the config is read twice.
-  const draft = checkConfig(document, EXAMPLE_VARIABLES, { joined }).config;
+  const draft = checkConfig(document, { ...EXAMPLE_VARIABLES, private_ip: cloud?.privateIp }, { joined }).config;
   const wishes = await addressWishes(draft, known);
-  const [host, installed, { choice: address, network }] = await Promise.all([
+  const [host, baked, installed, { choice: address, network }] = await Promise.all([
     readHost(),
+    readBaked(),
     readInstalled(unique(["containerd", "ctr", "runc", ...Object.keys(draft.artifacts)])),
     waitForAddress(wishes, { ...waiter, timeoutMs: patient ? draft.node.address_timeout : 0 }),
   ]);
@@ -89,14 +97,12 @@ export async function surveyNode(
     hostSubnets: hostSubnets(network),
     whereabouts: whereaboutsOf({ name: pins?.name ?? draft.node.name ?? "", host, address }),
   };
-  const { config, warnings } = checkConfig(document, variablesOf(host, address), circumstances);
+  const variables = variablesOf(host, address, cloud);
+  const { config, warnings } = checkConfig(document, variables, circumstances);
   const nameSetting = valueAt(document.data, ["node", "name"]) as string | undefined;
   return {
     config,
-    cite(path) {
-      const place = document.placeOf(path);
-      return `${formatKey(path)}${place ? ` in ${place.file}:${place.line}` : ""}`;
-    },
+    cite: citing(document),
     textOf: await readReferences(config, document),
     withoutVariables(program) {
       const written = Object.entries(valueAt(document.data, [program, "config"]) ?? {});
@@ -112,6 +118,9 @@ export async function surveyNode(
     name: chooseName(document, config.node.name ?? host.hostname.toLowerCase(), nameSetting, pins),
     nameSetting,
     host,
+    cloud,
+    baked: baked?.arch === host.arch ? baked : undefined,
+    variables,
     installed,
     network,
     wishes,
@@ -133,7 +142,7 @@ export function whereaboutsOf({ name, host, address }: Pick<Survey, "name" | "ho
   return { names: unique([name, hostname, hostname.split(".")[0] ?? ""]).filter(Boolean), addresses: address.ips };
 }
 
-async function addressWishes(config: Config, { pins, facts }: Known): Promise<AddressWishes> {
+async function addressWishes(config: Config, { pins, facts, cloud }: Known): Promise<AddressWishes> {
   const { role, node, join, etcd } = config;
   // A control plane's way to its own API says nothing, but its way to an external etcd does.
   const peer =
@@ -144,19 +153,26 @@ async function addressWishes(config: Config, { pins, facts }: Known): Promise<Ad
   return {
     ips: node.ip,
     interface: node.interface,
-    subnets: node.subnets ?? (undecided ? await listedAsMember(etcd.members) : undefined),
+    subnets:
+      node.subnets ??
+      (undecided
+        ? await preferring([
+            ...etcd.members.map(({ host }) => host),
+            ...(cloud?.privateIp && !peer ? [cloud.privateIp] : []),
+          ])
+        : undefined),
     apiHost: peer && hostOf(peer),
     families: familiesOf(config, facts),
     pinned: pins?.addresses,
   };
 }
 
-/** As a filter, the address of this host that the list of members names. Other addresses come after it. */
-async function listedAsMember(members: Member[]): Promise<string[] | undefined> {
-  if (members.length === 0) return undefined;
+/** As a filter, the first of `wanted` that this host has. Other addresses come after it. */
+async function preferring(wanted: string[]): Promise<string[] | undefined> {
+  if (wanted.length === 0) return undefined;
   const own = (await readNetwork()).interfaces.flatMap(({ addresses }) => addresses.map(({ ip }) => ip));
-  const listed = members.find(({ host }) => own.includes(host))?.host;
-  return listed ? [`${listed}/${addressBits(familyOf(listed))}`, "0.0.0.0/0", "::/0"] : undefined;
+  const found = wanted.find((ip) => own.includes(ip));
+  return found ? [`${found}/${addressBits(familyOf(found))}`, "0.0.0.0/0", "::/0"] : undefined;
 }
 
 async function willHaveCaKey({ pki }: Config): Promise<boolean> {
@@ -173,18 +189,6 @@ async function serverInKubeconfig(kubeconfig: string | undefined): Promise<strin
     // The join says what is wrong with it.
     return undefined;
   }
-}
-
-function variablesOf(host: HostFacts, address: AddressChoice): Variables {
-  const ip = address.ips[0] ?? "";
-  return {
-    ip,
-    ip_dashed: ip.replace(/[.:]/g, "-").replace(/^-|-$/g, (edge) => `0${edge}0`),
-    interface: address.interface,
-    hostname: host.hostname,
-    arch: host.arch,
-    machine_id: host.machineId,
-  } satisfies typeof EXAMPLE_VARIABLES;
 }
 
 function chooseName(

@@ -1,100 +1,109 @@
-import { createReadStream } from "node:fs";
-import { open, stat } from "node:fs/promises";
-import { join } from "node:path";
-import { compose } from "node:stream";
-import { createGunzip } from "node:zlib";
+import { stat } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { connectCri } from "../clients/cri.ts";
-import { openStore, type Source } from "../clients/download/store.ts";
+import type { Ctr } from "../clients/ctr.ts";
+import { importFailure, importImages, setPinned } from "../clients/ctr.ts";
+import { openStore } from "../clients/download/store.ts";
+import type { Source, Stored } from "../clients/download/types.ts";
 import { ifPresent } from "../clients/files.ts";
-import { type Outcome, run } from "../clients/process.ts";
+import { run } from "../clients/process.ts";
 import { Exit, Failure } from "../errors.ts";
 import { STORE_DIR } from "../paths.ts";
-import { type Kind, type Placement, place, type Resource } from "./resource.ts";
+import type { Context, Kind, Placement, Resource } from "./resource.ts";
+import { place } from "./resource.ts";
 
-/** The images of one tar are in containerd, and pinned against the kubelet's garbage collection. */
-export interface ImageResource extends Resource {
+/** The images of one tar are in the runtime and, in containerd, pinned against the kubelet's garbage collection. */
+export interface ImageResource extends Resource, Ctr {
   kind: "image";
   /** A path on the node, or a download. */
   tar: string | Source;
-  ctr: string;
-  criSocket: string;
+  /** The tar's name, if the download is an archive that holds it. */
+  member?: string;
+  /** One more name for its image. */
+  alias?: string;
+  /** The names under which `agent bake` imported it. */
+  baked?: string[];
+  /** With this, `ctr` is Docker's client. */
+  docker?: boolean;
 }
 
 export function image(name: string, fields: Omit<ImageResource, keyof Resource>, placement: Placement): ImageResource {
   return { ...place("image", `image ${name}`, placement), ...fields };
 }
 
-interface Imported extends Pick<ImageResource, "ctr" | "criSocket"> {
+interface Imported extends Ctr, Pick<ImageResource, "docker"> {
   identity: string;
   names: string[];
 }
 
-const PIN_LABEL = "io.cri-containerd.pinned";
-const IMPORT_TIMEOUT_MS = 3_600_000;
 const store = openStore(STORE_DIR);
 
-export const imageKind: Kind<ImageResource, Imported, string> = {
-  async prepare({ id, tar }, context) {
-    if (typeof tar !== "string")
-      return join((await store.fetch(tar, await context.downloadPolicy(), context)).directory, tar.name);
-    // Once it is imported, the tar may be deleted to save space.
-    if (context.memory || (await ifPresent(stat(tar)))?.isFile()) return tar;
-    throw new Failure(Exit.artifact, {
-      id: "image-missing",
-      summary: `${id}: there is no file ${tar}`,
-      remedy: "Check its path under [runtime.images].",
-    });
-  },
+export const imageKind: Kind<ImageResource, Imported, string | undefined> = {
+  // A baked tar is not kept, and is fetched only if its images turn out to be gone.
+  prepare: async (resource, context) => (resource.baked ? undefined : locate(resource, context)),
 
   async observe(resource, { memory, signal }) {
-    if (!memory || ((await identityOf(resource)) ?? memory.identity) !== memory.identity) return { action: "install" };
+    const identity = await identityOf(resource);
+    const names = memory && (identity ?? memory.identity) === memory.identity ? memory.names : resource.baked;
+    if (!names) return { action: "install" };
     const images = await connectCri(resource.criSocket, signal)
       .images()
       .catch(() => undefined);
-    const lost = memory.names.find(
-      (name) => images && !images.some(({ names, pinned }) => pinned && names.includes(name)),
+    const lost = names.find(
+      (name) => images && !images.some(({ names, pinned }) => (pinned || resource.docker) && names.includes(name)),
     );
     return lost ? { action: "install", reason: `${lost} is gone, or no longer pinned` } : undefined;
   },
 
-  async apply(resource, { prepared: path = "", memory, remember, signal }) {
-    const { id, ctr, criSocket } = resource;
-    const ensure = (outcome: Outcome): string => {
-      if (outcome.ok) return outcome.stdout;
-      const remedy =
-        "It must be an image archive for this architecture, as `docker save` or `ctr images export` writes.";
-      throw new Failure(Exit.artifact, {
-        id: "image-import-failed",
-        summary: `${id}: containerd could not import ${path}`,
-        evidence: outcome.stderr.split("\n").slice(-3),
-        remedy,
-      });
-    };
-    // --local keeps 2.x to the same output as 1.7, in which names are not cut short.
-    const input = (await isGzip(path)) ? compose(createReadStream(path), createGunzip()) : undefined;
-    const args = [...imagesCommand(resource), "import", "--local", input ? "-" : path];
-    const output = ensure(await run(ctr, args, { input, signal, timeoutMs: IMPORT_TIMEOUT_MS }));
-    const names = [...output.matchAll(/^unpacking (\S+) /gm)].map(([, name]) => name as string);
-    if (names.length === 0) ensure({ ok: false, exitCode: 0, stdout: "", stderr: "the archive names no image" });
-
-    for (const name of names)
-      ensure(await run(ctr, [...imagesCommand(resource), "label", name, `${PIN_LABEL}=pinned`], { signal }));
-    await unpin({ ctr, criSocket, names: memory?.names.filter((name) => !names.includes(name)) ?? [] }, signal);
-    await remember({ ctr, criSocket, names, identity: (await identityOf(resource)) ?? "" });
+  async apply(resource, context) {
+    const { ctr, criSocket, docker } = resource;
+    const { prepared, memory, signal } = context;
+    const path = prepared ?? (await locate(resource, context));
+    const names = await (docker
+      ? loadIntoDocker(resource, path, signal)
+      : importImages(resource, path, resource, signal));
+    if (!docker) await setPinned(resource, memory?.names.filter((name) => !names.includes(name)) ?? [], false, signal);
+    await context.remember({ ctr, criSocket, docker, names, identity: (await identityOf(resource)) ?? "" });
   },
 
   // Pods may still use the images, so they are left to the garbage collector.
-  remove: (imported, { signal }) => unpin(imported, signal),
+  remove: (imported, { signal }) => setPinned(imported, imported.docker ? [] : imported.names, false, signal),
   removeLast: true,
 };
 
-function imagesCommand({ criSocket }: Pick<ImageResource, "criSocket">): string[] {
-  return [`--address=${criSocket}`, "--namespace=k8s.io", "images"];
+async function locate({ id, tar, member }: ImageResource, context: Context<Imported>): Promise<string> {
+  if (typeof tar !== "string")
+    return pathIn(await store.fetch(tar, await context.downloadPolicy(), context), member ?? tar.name);
+  // Once it is imported, the tar may be deleted to save space.
+  if (context.memory || (await ifPresent(stat(tar)))?.isFile()) return tar;
+  throw new Failure(Exit.artifact, {
+    id: "image-missing",
+    summary: `${id}: there is no file ${tar}`,
+    remedy: "Check its path under [runtime.images].",
+  });
 }
 
-async function unpin(imported: Omit<Imported, "identity">, signal: AbortSignal): Promise<void> {
-  for (const name of imported.names)
-    await run(imported.ctr, [...imagesCommand(imported), "label", name, `${PIN_LABEL}=`], { signal });
+/** The file of this name, wherever it lies in a download. */
+export function pathIn({ directory, files }: Stored, name: string): string {
+  const path = Object.keys(files).find((each) => basename(each) === name);
+  if (path) return join(directory, path);
+  throw new Failure(Exit.artifact, {
+    id: "artifact-incomplete",
+    summary: `the archive has no ${name}`,
+    remedy: "Check its URL.",
+  });
+}
+
+async function loadIntoDocker(
+  { ctr: docker, alias }: ImageResource,
+  path: string,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const loaded = await run(docker, ["load", "--quiet", `--input=${path}`], { signal, timeoutMs: 3_600_000 });
+  const names = [...loaded.stdout.matchAll(/^Loaded image: (\S+)/gm)].map(([, name]) => name as string);
+  const tagged = names[0] && alias ? await run(docker, ["tag", names[0], alias], { signal }) : loaded;
+  if (!tagged.ok || !names[0]) throw importFailure(path, tagged.stderr || "the archive names no image");
+  return alias ? [...names, alias] : names;
 }
 
 /** `undefined` where it cannot be known without the file. */
@@ -102,9 +111,4 @@ async function identityOf({ tar }: ImageResource): Promise<string | undefined> {
   if (typeof tar !== "string") return (tar.digest ?? (await store.find(tar))?.digest)?.hex ?? "";
   const found = await ifPresent(stat(tar));
   return found && `${tar} ${found.size} ${found.mtimeMs}`;
-}
-
-async function isGzip(path: string): Promise<boolean> {
-  await using handle = await ifPresent(open(path));
-  return (await handle?.read(Buffer.alloc(2), 0, 2, 0))?.buffer.toString("hex") === "1f8b";
 }

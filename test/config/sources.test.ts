@@ -1,6 +1,8 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { MAX_CONFIG_BYTES, readSources, withDropIns } from "../../agent/config/sources.ts";
+import { withDropIns } from "../../agent/config/drop-ins.ts";
+import { MAX_CONFIG_BYTES } from "../../agent/config/envelopes/unwrap.ts";
+import { readSources } from "../../agent/config/sources.ts";
 import { sha256 } from "../../agent/data.ts";
 import { WORKER } from "../support/config.ts";
 import { tempDirectory } from "../support/directory.ts";

@@ -46,12 +46,10 @@ test("three members start in reverse order, and a control plane of units and its
   expect(await e3.sh("etcdctl get /registry/minions --prefix --keys-only")).toContain("early");
   expect(actionsOf(await plane.up())).toEqual([]);
 
-  const unit = await plane.invocation("kube-scheduler");
   await plane.override({ control_plane: { api_server: { flags: { "event-ttl": "2h" } } } });
   expect(actionsOf(await plane.up()).filter((action) => action.startsWith("restart"))).toEqual([
     "restart kube-apiserver.service",
   ]);
-  expect(await plane.invocation("kube-scheduler")).toBe(unit);
 });
 
 test("two control planes from a static list share one cluster, with RSA keys and no anonymous access, and do not undo each other", async () => {

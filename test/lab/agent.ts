@@ -40,6 +40,8 @@ export function labSettings(lab: OpenLab, options: NodeOptions = {}): Table {
     artifactSettings({ "cni-plugins": plugins, ...(options.containerd === "none" && { containerd, runc }) }),
     {
       download: { mirror: lab.mirror.url },
+      // A node sees the DMI of the machine that the lab runs on.
+      cloud: { provider: "none" },
       artifacts: {
         kubelet: { sha256: kubelet.sha256 },
         "kube-proxy": { sha256: kubeProxy.sha256 },

@@ -11,15 +11,18 @@ import {
 } from "./artifacts.ts";
 import { buildParts, type Parts } from "./build/parts.ts";
 import { buildStore } from "./build/store.ts";
+import type { CloudMockOptions } from "./clouds.ts";
 import { type ClusterOptions, createKubeadmCluster, type KubeadmCluster } from "./cluster/kubeadm.ts";
 import { type CommandOptions, type Result, run } from "./command.ts";
 import { type Registry, type RegistryOptions, startRegistry } from "./gateway/registry.ts";
+import type { LabCloud } from "./gateway/services.ts";
 import {
   type LabMirror,
   type LabProxy,
   type LabProxyOptions,
   mirror,
   startDaemon,
+  startLabCloud,
   startLabProxy,
 } from "./gateway/services.ts";
 import { CA_FILE, createCertificates } from "./gateway/tls.ts";
@@ -41,6 +44,7 @@ export interface OpenLab {
   /** Likewise for the programs of another version, such as 1.31.4, 1.32.3 or 1.33.4. */
   kubernetes(version: string): Promise<KubernetesArtifacts>;
   mirror: LabMirror;
+  cloud(options: CloudMockOptions): Promise<LabCloud>;
   proxy(options?: LabProxyOptions): Promise<LabProxy>;
   registry(options?: RegistryOptions): Promise<Registry>;
   /** The CA of the HTTPS mirror and of registries. */
@@ -114,6 +118,7 @@ export async function openLab(built: Parts): Promise<OpenLab> {
     kubernetes: publishKubernetes,
     mirror,
     proxy: startLabProxy,
+    cloud: startLabCloud,
     registry: (options) => startRegistry(parts, options),
     caPem: await readFile(CA_FILE, "utf8"),
     gateway: {

@@ -38,6 +38,7 @@ export async function useLab(): Promise<SharedLab> {
   return {
     ...current,
     proxy: (options) => current.proxy(options).then(track),
+    cloud: (options) => current.cloud(options).then(track),
     registry: (options) => current.registry(options).then(track),
     sharedCluster(options = {}): Promise<KubeadmCluster> {
       const key = JSON.stringify(Object.entries(options).sort());

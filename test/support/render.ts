@@ -46,6 +46,7 @@ export function render(toml, facts = CLUSTER) {
     cite: formatKey,
     name: config.node.name ?? HOST.hostname,
     host: HOST,
+    variables: { ip: "10.1.0.5", hostname: HOST.hostname, cloud: "none" },
     installed: {
       programs: {},
       kubeadmDropIn: false,

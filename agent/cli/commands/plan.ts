@@ -1,9 +1,9 @@
 import { UNKNOWN } from "../../components/formats/text.ts";
 import { renderNode } from "../../components/node.ts";
 import { specOf } from "../../components/spec.ts";
-import { readSources } from "../../config/sources.ts";
 import { type PlannedChange, plan } from "../../engine/plan.ts";
 import { asFailure, Exit } from "../../errors.ts";
+import { gather } from "../../facts/user-data/gather.ts";
 import { count } from "../../format.ts";
 import { KINDS } from "../../resources/kinds.ts";
 import { foreignNode, hostVetting } from "../admit.ts";
@@ -18,7 +18,7 @@ export async function showPlan(options: Options & { check?: boolean; adopt?: boo
   requireRoot("plan");
   const { signal } = new AbortController();
   const loaded = await loadNode(
-    await readSources(options.config ?? [], signal),
+    await gather(options.config ?? [], { signal, waiting: printWarning }),
     { signal, waiting: printWarning },
     { patient: false, adopt: options.adopt },
   );

@@ -1,16 +1,14 @@
-import type { DownloadPolicy } from "../../clients/download/store.ts";
 import { pinsOf } from "../../components/expectations.ts";
 import { renderNode } from "../../components/node.ts";
-import { proxySettings } from "../../components/proxy.ts";
 import { type NodeSpec, specOf } from "../../components/spec.ts";
-import { readReferenced } from "../../config/referenced.ts";
-import type { Config } from "../../config/schema/index.ts";
-import type { ConfigSource } from "../../config/sources.ts";
+import { downloadPolicy } from "../../config/download-policy.ts";
 import { converge } from "../../engine/converge.ts";
 import { Progress } from "../../engine/progress.ts";
 import type { Ending } from "../../engine/result.ts";
 import { asFailure, Exit } from "../../errors.ts";
 import { storeClusterFacts } from "../../facts/cluster.ts";
+import type { Gathered } from "../../facts/user-data/gather.ts";
+import { remember } from "../../facts/user-data/remembered.ts";
 import { count, formatDuration } from "../../format.ts";
 import { KINDS } from "../../resources/kinds.ts";
 import { foreignNode, hostVetting } from "../admit.ts";
@@ -42,8 +40,8 @@ export async function up(options: UpOptions): Promise<number> {
   let verdict: string;
   try {
     using _display = showProgress(progress);
-    const attempt = (sources: ConfigSource[], signal: AbortSignal): Promise<NodeSpec> =>
-      withDiagnosis(progress, signal, (signal) => bringUp(sources, options, { progress, recorder, signal }));
+    const attempt = (gathered: Gathered, signal: AbortSignal): Promise<NodeSpec> =>
+      withDiagnosis(progress, signal, (signal) => bringUp(gathered, options, { progress, recorder, signal }));
     verdict = successLine(await withFreshConfig(options.config ?? [], progress, signal, attempt), progress);
   } catch (error) {
     ending = endingOf(signal.reason ?? error);
@@ -64,13 +62,13 @@ interface Running {
 }
 
 async function bringUp(
-  sources: ConfigSource[],
+  gathered: Gathered,
   options: UpOptions,
   { progress, recorder, signal }: Running,
 ): Promise<NodeSpec> {
-  const waiter = { signal, waiting: (reason: string) => progress.waiting("config and facts", reason) };
-  const loaded = await progress.during("config and facts", signal, () =>
-    loadNode(sources, waiter, { patient: true, adopt: options.adopt }),
+  const waiter = { signal, waiting: (reason: string) => progress.waiting("facts", reason) };
+  const loaded = await progress.during("facts", signal, () =>
+    loadNode(gathered, waiter, { patient: true, adopt: options.adopt }),
   );
   const { survey, ledger, facts } = loaded;
   let node = specOf(survey, facts);
@@ -83,6 +81,7 @@ async function bringUp(
   const vet = hostVetting((message) => progress.warn(message));
   await progress.during("preflight", signal, () => vet(node));
 
+  await remember(gathered.remembered);
   const resources = await converge({
     kinds: KINDS,
     ledger,
@@ -110,12 +109,6 @@ function explainAddress({ name, address, pins }: NodeSpec, progress: Progress): 
   progress.note(`${name} is ${address.ips.join(" and ")} on ${address.interface}: ${address.reason}`);
   if (String(pins?.addresses) === String(address.ips)) return;
   for (const { ip, interface: link, reason } of address.rejected) progress.note(`  not ${ip} on ${link}: ${reason}`);
-}
-
-async function downloadPolicy(config: Config): Promise<DownloadPolicy> {
-  const { ca, stall_timeout: stallMs, deadline: deadlineMs, grace: graceMs } = config.download;
-  const extraCas = await Promise.all(ca.map((pem) => readReferenced(pem, "download.ca")));
-  return { http: { proxy: proxySettings(config), extraCas, stallMs }, deadlineMs, graceMs };
 }
 
 function successLine({ name, config }: NodeSpec, progress: Progress): string {

@@ -2,17 +2,17 @@ import { checkConfig } from "../../config/check.ts";
 import { parseDocument } from "../../config/document.ts";
 import { ConfigFailure } from "../../config/problems.ts";
 import { secretsIn } from "../../config/secrets.ts";
-import { readSources } from "../../config/sources.ts";
 import { EXAMPLE_VARIABLES } from "../../config/variables.ts";
 import { Exit } from "../../errors.ts";
 import { readClusterFacts } from "../../facts/cluster.ts";
+import { readGivenOrOwn } from "../load.ts";
 import { paint, printFailure, printJson, printResult, printWarning } from "../output/print.ts";
 import { hideSecrets } from "../output/secrets.ts";
 import type { Options } from "../program.ts";
 
 export async function validate({ config: locations = [], json }: Options): Promise<number> {
   try {
-    const sources = await readSources(locations, new AbortController().signal);
+    const sources = await readGivenOrOwn(locations);
     const document = parseDocument(sources);
     hideSecrets(secretsIn(document.data));
     // Only the node's own config may lean on the node's having joined; one that is named may be meant for another.

@@ -1,6 +1,7 @@
 import { clusterCommands } from "./cluster.ts";
 import { doctorCommand } from "./doctor.ts";
+import { imageCommands } from "./image.ts";
 import { nodeCommands } from "./node.ts";
 
 /** In the order in which `--help` lists them. */
-export const COMMANDS = [nodeCommands, doctorCommand, clusterCommands];
+export const COMMANDS = [nodeCommands, doctorCommand, imageCommands, clusterCommands];

@@ -14,6 +14,12 @@ export function nodeCommands(program: Command, define: Define): void {
     .option("--check", "exit 8 if anything would change")
     .option("--adopt", "show what up --adopt would change");
   define(program, "status", () => import("../commands/status.ts"), "status").description("show how the last run went");
+  define(program, "facts", () => import("../commands/facts.ts"), "facts")
+    .description("show what the agent sees of this machine and its cloud")
+    .option(...CONFIG_OPTION);
+  define(program, "has-config", () => import("../commands/has-config.ts"), "hasConfig").description(
+    "exit 2 if this machine has no config; its unit asks this",
+  );
   define(program, "validate", () => import("../commands/validate.ts"), "validate")
     .description("check a config, on any machine")
     .option(...CONFIG_OPTION);

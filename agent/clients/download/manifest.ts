@@ -63,7 +63,7 @@ function stampOf({ ino, mtimeNs, ctimeNs }: BigIntStats): string {
   return `${ino}:${mtimeNs}:${ctimeNs}`;
 }
 
-async function hashFile(path: string): Promise<string> {
+export async function hashFile(path: string): Promise<string> {
   const hash = createHash("sha256");
   for await (const chunk of readChunks(path)) hash.update(chunk);
   return hash.digest("hex");

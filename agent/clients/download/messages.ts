@@ -22,7 +22,7 @@ const SUMMARIES: Partial<Record<ProblemKind, string>> = {
 /** A URL that does not parse is not shown, as there is no telling which part of it is a password. */
 export function mirrorLabel(url: string, index: number): string {
   const parsed = URL.parse(url);
-  return parsed && /^(https?|file):$/.test(parsed.protocol)
+  return parsed && /^(https?|file|oci(\+http)?):$/.test(parsed.protocol)
     ? displayUrl(parsed.href.replace(/#.*/, ""))
     : `URL ${index + 1}`;
 }

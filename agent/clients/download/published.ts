@@ -3,9 +3,10 @@ import { basename, join } from "node:path";
 import { unescape as decodePercents } from "node:querystring";
 import { Exit, Failure } from "../../errors.ts";
 import { readText, writeAtomically } from "../files.ts";
-import { readWhole } from "./bytes.ts";
+import { readWhole, warnOfSha1 } from "./bytes.ts";
 import { type Digest, parseChecksumFile, parseDigest } from "./digest.ts";
 import { mirrorLabel } from "./messages.ts";
+import { isOci } from "./oci-url.ts";
 import { Problem } from "./problem.ts";
 import { type Job, tryMirrors } from "./retry.ts";
 import type { Source } from "./types.ts";
@@ -17,6 +18,7 @@ export async function fetchPublishedDigest(
   source: Source,
   job: Job,
 ): Promise<{ digest: Digest; digestOrigin: string }> {
+  if (!source.checksumUrls && source.urls.some(isOci)) return (await import("./oci.ts")).fetchLayerDigest(source, job);
   const given = source.checksumUrls ?? [];
   const urls = given.filter((url) => /^(https|file):$/.test(URL.parse(url)?.protocol ?? ""));
   const setDigest = `Nothing was installed. Set artifacts.${source.name}.sha256`;
@@ -41,7 +43,11 @@ export async function fetchPublishedDigest(
     // The headers are meant for the artifact's mirrors, and the checksum file may be elsewhere.
     const headers = mirrors.some(({ origin }) => origin === new URL(attempt.url).origin) ? source.headers : undefined;
     const bytes = await readWhole({ ...attempt, remote: { ...remote, headers } }, CHECKSUM_FILE_BYTES);
-    const digest = parseChecksumFile(new TextDecoder().decode(bytes), fileNames);
+    const text = new TextDecoder().decode(bytes);
+    // SHA-1 is taken only from a file that the config names as one.
+    const weak = /\.sha1(\?|$)/.test(attempt.url) ? parseDigest("sha1", text.trim().split(/\s/)[0] ?? "") : undefined;
+    const digest = weak ?? parseChecksumFile(text, fileNames);
+    warnOfSha1({ ...source, digest }, job.watcher);
     if (!digest) throw new Problem("unusable", `gives no single SHA-256 or SHA-512 for ${fileNames[0]}`);
     return { digest, digestOrigin: mirrorLabel(attempt.url, 0) };
   });
@@ -49,7 +55,7 @@ export async function fetchPublishedDigest(
 
 export async function recallDigest(directory: string, source: Source): Promise<Digest | undefined> {
   const text = await readText(notePath(directory, source));
-  const [, algorithm, hex = ""] = /^(sha256|sha512):(.*)/.exec(text ?? "") ?? [];
+  const [, algorithm, hex = ""] = /^(sha256|sha512|sha1):(.*)/.exec(text ?? "") ?? [];
   return algorithm ? parseDigest(algorithm as Digest["algorithm"], hex) : undefined;
 }
 

@@ -69,7 +69,7 @@ export function controlPlane(node: NodeSpec): Standing {
   };
 }
 
-function clusterAddons(node: NodeSpec, needs: Resource[]): Resource[] {
+export function clusterAddons(node: NodeSpec, needs: Resource[]): Resource[] {
   const inputs = {
     settings: node.config.addons,
     version: node.version ?? "",

@@ -88,7 +88,7 @@ function pod(node: NodeSpec, part: Part, args: string[]): Table {
 
   const container = {
     name,
-    image: settings.image ?? `${node.imageRepository}/${name}:v${node.version}`,
+    image: settings.image ?? `${node.imageRepository}/${name}:v${node.version?.replace("+", "_")}`,
     // The kubelet expands $(NAME) in a command, and $$ to $.
     command: [name, ...args.map((arg) => arg.replaceAll("$", "$$$$"))],
     resources: merge({ requests: { cpu: part.cpu } }, settings.resources),

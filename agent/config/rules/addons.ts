@@ -2,8 +2,9 @@ import { type Document, isScalar, LineCounter, parseAllDocuments, type ScalarTag
 import { isTable, type Table } from "../../data.ts";
 import { errorMessage } from "../../errors.ts";
 import { formatBytes } from "../../format.ts";
-import { type KeyPath, type Problem, refuse, warn } from "../problems.ts";
+import { type KeyPath, type Problem, refuse } from "../problems.ts";
 import type { AddonSettings, ManifestSettings } from "../schema/addons.ts";
+import { digestRule, hasDigest, sourceRules } from "./artifacts.ts";
 
 export function addonRules({ addons }: { addons: AddonSettings }): Problem[] {
   return Object.entries(addons.manifests).flatMap(([name, settings]) =>
@@ -12,16 +13,12 @@ export function addonRules({ addons }: { addons: AddonSettings }): Problem[] {
 }
 
 function manifestRules(key: KeyPath, settings: ManifestSettings): Problem[] {
-  const { path, content, urls, sha1, sha256, sha512, checksum_urls: checksumUrls, variables } = settings;
+  const { path, content, urls, variables } = settings;
   if ([path, content, urls?.[0]].filter((given) => given !== undefined).length !== 1)
     return [refuse(key, "expected one of path, content and urls")];
 
-  const hasDigest = Boolean(sha256 ?? sha512 ?? sha1 ?? checksumUrls?.length);
-  if (urls?.length) {
-    if (!hasDigest) return [refuse([...key, "sha256"], "missing; nothing is installed without a digest")];
-    return sha1 && !sha256 && !sha512 ? [warn([...key, "sha1"], "SHA-1 can be forged; prefer sha256")] : [];
-  }
-  if (hasDigest) return [refuse(key, 'a digest is checked only for urls, which may start with "file://"')];
+  if (urls?.length) return [...digestRule(key, settings), ...sourceRules(key, settings)];
+  if (hasDigest(settings)) return [refuse(key, 'a digest is checked only for urls, which may start with "file://"')];
   try {
     if (content !== undefined) parseManifest(content, variables);
     return [];

@@ -1,3 +1,4 @@
+import { isOci } from "../../clients/download/oci-url.ts";
 import { type KeyPath, type Problem, refuse, warn } from "../problems.ts";
 import { KNOWN_PROGRAMS, knownProgram } from "../programs.ts";
 import type { ArtifactSettings, SourceSettings } from "../schema/artifacts.ts";
@@ -34,6 +35,13 @@ function knownRules(name: string, settings: ArtifactSettings): Problem[] {
   if (settings.enabled === false && knownProgram(name)?.required) {
     problems.push(refuse([...path, "enabled"], `a node needs ${name}; to use the image's own, set system = true`));
   }
+  if (knownProgram(name)?.unlisted && settings.enabled !== false && !settings.system) {
+    problems.push(
+      ...(settings.urls
+        ? digestRule(path, settings)
+        : [refuse([...path, "urls"], "missing; the agent has no default for this artifact")]),
+    );
+  }
   if (name === "containerd" && settings.version && Bun.semver.order(settings.version, "1.7.0") < 0) {
     problems.push(refuse([...path, "version"], "expected containerd 1.7 or later"));
   }
@@ -63,15 +71,15 @@ function ownRules(name: string, settings: ArtifactSettings): Problem[] {
   return problems;
 }
 
-function hasDigest({ sha256, sha512, sha1, checksum_urls }: SourceSettings): boolean {
-  return Boolean(sha256 ?? sha512 ?? sha1 ?? checksum_urls?.length);
+export function hasDigest({ sha256, sha512, sha1, checksum_urls, urls }: SourceSettings): boolean {
+  return Boolean(sha256 ?? sha512 ?? sha1 ?? (checksum_urls?.length || urls?.some(isOci)));
 }
 
-function digestRule(path: KeyPath, settings: SourceSettings): Problem[] {
+export function digestRule(path: KeyPath, settings: SourceSettings): Problem[] {
   return hasDigest(settings) ? [] : [refuse([...path, "sha256"], "missing; nothing is installed without a digest")];
 }
 
-function sourceRules(path: KeyPath, { sha1, sha256, sha512, urls }: SourceSettings): Problem[] {
+export function sourceRules(path: KeyPath, { sha1, sha256, sha512, urls }: SourceSettings): Problem[] {
   if (urls?.length === 0) return [refuse([...path, "urls"], "expected at least one URL")];
   return sha1 && !sha256 && !sha512 ? [warn([...path, "sha1"], "SHA-1 can be forged; prefer sha256")] : [];
 }

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { isOci, parseOci } from "../../clients/download/oci-url.ts";
 import {
   duration,
   headers,
@@ -21,9 +22,16 @@ function digest(algorithm: string, length: number): z.ZodPreprocess<z.ZodString>
 
 export const downloadUrl = url("https", "http", "file");
 
+const sourceUrl = url("https", "http", "file", "oci", "oci+http").refine(
+  (value) => !isOci(value) || parseOci(value) !== undefined,
+  "oci://HOST/REPOSITORY@sha256:HEX; a tag can be moved",
+);
+
 /** Where a file comes from, and how to know that it is the right one. */
 export const source = {
-  urls: list(downloadUrl).optional().describe("Mirrors, tried in turn."),
+  urls: list(sourceUrl)
+    .optional()
+    .describe("Mirrors, tried in turn: `https`, `http`, `file` or [`oci`](downloads.md#oci-registries)."),
   sha256: digest("sha256", 64).optional().describe("The file's digest."),
   sha512: digest("sha512", 128).optional().describe("The file's digest. Of several, the strongest counts."),
   sha1: digest("sha1", 40).optional().describe("The file's digest. Accepted with a warning."),
@@ -65,7 +73,7 @@ export type ArtifactSettings = z.output<typeof artifact>;
 export type SourceSettings = Pick<ArtifactSettings, keyof typeof source>;
 
 export const artifacts = tableOf(fileName, artifact).describe(
-  "Programs to install: `kubelet`, `kube-proxy`, `kubectl`, `containerd`, `runc`, `cni-plugins`, `crictl`, `etcd`, or a name of your own. See [downloads](downloads.md).",
+  "Programs to install: `kubelet`, `kube-proxy`, `kubectl`, `containerd`, `runc`, `cni-plugins`, `crictl`, `etcd`, `kubernetes-server`, or a name of your own. See [downloads](downloads.md).",
 );
 
 export const download = table({

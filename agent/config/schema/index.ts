@@ -10,14 +10,17 @@ import { machineTables } from "./machine.ts";
 import { host, node, role } from "./node.ts";
 import { pki } from "./pki.ts";
 import { runtime } from "./runtime.ts";
+import { cloud, include } from "./sources.ts";
 import { table } from "./values.ts";
 
 export const configSchema = table({
   role,
+  include,
   join: join.prefault({}),
   kubernetes: kubernetes.prefault({}),
   node: node.prefault({}),
   host: host.prefault({}),
+  cloud: cloud.prefault({}),
   network: network.prefault({}),
   control_plane: controlPlane.prefault({}),
   etcd: etcd.prefault({}),

@@ -24,7 +24,7 @@ function isLabelKey(key: string): boolean {
   );
 }
 
-function isLabelValue(value: string): boolean {
+export function isLabelValue(value: string): boolean {
   return value === "" || NAME.test(value);
 }
 

@@ -42,6 +42,9 @@ const image = table({
 });
 
 export const runtime = table({
+  kind: oneOf("containerd", "docker", "external")
+    .default("containerd")
+    .describe("`docker` runs the image's Docker through cri-dockerd. `external` uses whatever serves CRI at `socket`."),
   cgroup_driver: oneOf("systemd", "cgroupfs")
     .default("systemd")
     .describe("Sets the driver for both the runtime and the kubelet."),

@@ -74,7 +74,7 @@ export function url(...schemes: string[]): z.ZodString {
   const expected = `a URL that starts with ${schemes.map((scheme) => `${scheme}://`).join(" or ")}`;
   return text(
     expected,
-    (value) => /^\w+:\/\/\S+$/.test(value) && schemes.includes(URL.parse(value)?.protocol.slice(0, -1) ?? ""),
+    (value) => /^[\w+]+:\/\/\S+$/.test(value) && schemes.includes(URL.parse(value)?.protocol.slice(0, -1) ?? ""),
   );
 }
 

@@ -24,7 +24,8 @@ export interface Registry extends AsyncDisposable {
   /** `host/repository`: busybox with one more layer, which no node has. */
   image: string;
   /** The registry's own log, with a line for each request. */
-  log(): Promise<string>;
+  log(): Promise<string> /** Pushes a file as an artifact, as oras would. Gives `repository@digest`. */;
+  pushFile(path: string): Promise<string>;
   stop(): Promise<void>;
 }
 
@@ -63,7 +64,17 @@ export async function startRegistry(parts: Parts, { tls, credentials }: Registry
   };
   const repository = `${NAME}:${TAG}`;
   const image = `${host}/${repository}`;
-  return { host, url, repository, image, log: () => readFile(log, "utf8"), stop, [Symbol.asyncDispose]: stop };
+  const pushFile = (path: string): Promise<string> => pushArtifact(curl, url, path, directory);
+  return {
+    host,
+    url,
+    repository,
+    image,
+    pushFile,
+    log: () => readFile(log, "utf8"),
+    stop,
+    [Symbol.asyncDispose]: stop,
+  };
 }
 
 /** With its own release's loader and libraries, as the host's may be older. */
@@ -81,15 +92,7 @@ async function writePasswords(directory: string, credentials: string): Promise<s
 }
 
 async function pushImage(curl: Curl, url: string, parts: Parts, work: string): Promise<void> {
-  const pushBlob = async (name: string, type: string): Promise<{ mediaType: string; digest: string; size: number }> => {
-    const file = join(work, name);
-    const digest = `sha256:${await sha256Of(file)}`;
-    const headers = await curl("--include", "-X", "POST", `${url}/v2/${NAME}/blobs/uploads/`);
-    const location = headers.match(/^location: (\S+)/im)?.[1];
-    await curl("--upload-file", file, `${location}&digest=${digest}`);
-    return { mediaType: `application/vnd.oci.image.${type}`, digest, size: Bun.file(file).size };
-  };
-
+  const pushBlob = (name: string, type: string): Promise<Descriptor> => pushBlobFile(curl, url, join(work, name), type);
   await must(["tar", "-C", work, "-xf", join(parts.images, "busybox.tar"), "layer.tar"]);
   await writeFile(join(work, "pulled"), "from the registry\n");
   await must(["tar", "-C", work, "-cf", join(work, "extra.tar"), "pulled"]);
@@ -97,8 +100,45 @@ async function pushImage(curl: Curl, url: string, parts: Parts, work: string): P
   const digests = layers.map((layer) => layer.digest);
   await writeFile(join(work, "image.json"), imageConfig(["/bin/busybox"], digests));
 
+  await pushManifest(curl, url, TAG, await pushBlob("image.json", "config.v1+json"), layers);
+}
+
+async function pushArtifact(curl: Curl, url: string, path: string, work: string): Promise<string> {
+  await writeFile(join(work, "empty.json"), "{}");
+  const config = await pushBlobFile(curl, url, join(work, "empty.json"), "config.v1+json");
+  return `${NAME}@${await pushManifest(curl, url, "file", config, [await pushBlobFile(curl, url, path, "layer.v1.tar")])}`;
+}
+
+interface Descriptor {
+  mediaType: string;
+  digest: string;
+  size: number;
+}
+
+async function pushBlobFile(curl: Curl, url: string, file: string, type: string): Promise<Descriptor> {
+  const digest = `sha256:${await sha256Of(file)}`;
+  const headers = await curl("--include", "-X", "POST", `${url}/v2/${NAME}/blobs/uploads/`);
+  await curl("--upload-file", file, `${headers.match(/^location: (\S+)/im)?.[1]}&digest=${digest}`);
+  return { mediaType: `application/vnd.oci.image.${type}`, digest, size: Bun.file(file).size };
+}
+
+async function pushManifest(
+  curl: Curl,
+  url: string,
+  tag: string,
+  config: Descriptor,
+  layers: Descriptor[],
+): Promise<string> {
   const mediaType = "application/vnd.oci.image.manifest.v1+json";
-  const manifest = { schemaVersion: 2, mediaType, config: await pushBlob("image.json", "config.v1+json"), layers };
-  const body = ["--header", `Content-Type: ${mediaType}`, "--data-binary", JSON.stringify(manifest)];
-  await curl("-X", "PUT", ...body, `${url}/v2/${NAME}/manifests/${TAG}`);
+  const manifest = JSON.stringify({ schemaVersion: 2, mediaType, config, layers });
+  await curl(
+    "-X",
+    "PUT",
+    "--header",
+    `Content-Type: ${mediaType}`,
+    "--data-binary",
+    manifest,
+    `${url}/v2/${NAME}/manifests/${tag}`,
+  );
+  return `sha256:${Bun.SHA256.hash(manifest, "hex")}`;
 }

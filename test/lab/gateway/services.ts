@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { CloudMockOptions } from "../clouds.ts";
 import { daemonArgv, must } from "../command.ts";
 import { eventually } from "../eventually.ts";
 import { GATEWAY_IP, LIVE_DIR, RUN_DIR } from "../layout.ts";
@@ -73,6 +74,22 @@ export async function startLabProxy(options: LabProxyOptions = {}): Promise<LabP
   const url = await order<string>({ service, method: "startProxy", argument: { ...options, host: GATEWAY_IP } });
   const stop = (): Promise<void> => order({ service, method: "close" });
   return { url, requests: () => order({ service, method: "requests" }), stop, [Symbol.asyncDispose]: stop };
+}
+
+export interface LabCloud {
+  url: string;
+  requests(): Promise<string[]>;
+  stop(): Promise<void>;
+}
+
+export async function startLabCloud(options: CloudMockOptions): Promise<LabCloud> {
+  const service = `cloud-${crypto.randomUUID()}`;
+  const url = await order<string>({ service, method: "startCloud", argument: { ...options, host: GATEWAY_IP } });
+  return {
+    url,
+    requests: () => order({ service, method: "requests" }),
+    stop: () => order({ service, method: "close" }),
+  };
 }
 
 function orderBoth<T>(method: string, argument?: unknown): Promise<T[]> {

@@ -485,6 +485,14 @@ artifact crictl:
   method: link
   programs:
     - crictl
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 systemd daemon-reload:
   kind: daemon-reload
   needs:

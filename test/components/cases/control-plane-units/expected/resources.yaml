@@ -2261,6 +2261,14 @@ artifact kubectl:
   method: link
   programs:
     - kubectl
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 systemd daemon-reload:
   kind: daemon-reload
   needs:

@@ -261,6 +261,14 @@ etcd answers:
   kind: file
   needs: []
   mode: "755"
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 systemd daemon-reload:
   kind: daemon-reload
   needs:

@@ -1,0 +1,124 @@
+import { link, readdir } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { ctrImages } from "../clients/ctr.ts";
+import { hashFile } from "../clients/download/manifest.ts";
+import type { Source } from "../clients/download/types.ts";
+import { makeDirectory, replaceAtomically, syncPath, writeAtomically } from "../clients/files.ts";
+import { readStored, writeStored } from "../clients/stored.ts";
+import { Exit, errorCode, Failure } from "../errors.ts";
+import { displayUrl } from "../format.ts";
+import { pathIn } from "../resources/image.ts";
+import type { BakeJob } from "./job.ts";
+import { allOf, fetchInto } from "./job.ts";
+import type { Needs } from "./needs.ts";
+import { pullImage, runtimeFor } from "./runtime.ts";
+
+/** A bundle is a plain tar of `bundle.json` and of each download as it came, named by its digest. */
+interface Contents extends Omit<Needs, "pulls"> {
+  version: number;
+}
+
+const INDEX = "bundle.json";
+const FORMAT = 1;
+
+/** Writes the bundle, and its SHA-256 beside it. Gives that digest. */
+export async function writeBundle(path: string, needs: Needs, job: BakeJob): Promise<string> {
+  const staging = join(job.scratch, "bundle");
+  await makeDirectory(staging);
+
+  async function pack(source: Source): Promise<Source> {
+    const stored = await fetchInto(join(job.scratch, "raw"), { ...source, format: "file" }, job);
+    const { name, format } = source;
+    await link(pathIn(stored, name), join(staging, stored.digest.hex)).catch(
+      (error) => errorCode(error) === "EEXIST" || Promise.reject(error),
+    );
+    const urls = source.urls.filter((url) => url === displayUrl(url) && !source.headers && !url.startsWith("file:"));
+    return { name, format, urls, digest: stored.digest, digestOrigin: "the bundle" };
+  }
+
+  const packFile = async (name: string, file: string): Promise<Source> =>
+    pack({
+      name,
+      format: "file",
+      urls: [pathToFileURL(file).href],
+      digest: { algorithm: "sha256", hex: await hashFile(file) },
+      digestOrigin: file,
+    });
+
+  const artifacts = await allOf(
+    needs.artifacts.map(async ({ source, version }) => ({ source: await pack(source), version })),
+  );
+  const tars = await allOf(
+    needs.tars.map(async ({ tar, ...rest }, index) => ({
+      ...rest,
+      tar: await (typeof tar === "string" ? packFile(`image-${index}`, tar) : pack(tar)),
+    })),
+  );
+  if (needs.pulls.length > 0) tars.push({ tar: await packFile("pulled-images", await exportPulls(needs, job)) });
+  const contents: Contents = { version: FORMAT, arch: needs.arch, kubernetes: needs.kubernetes, artifacts, tars };
+  await writeStored(join(staging, INDEX), contents, 0o644);
+
+  const { create } = await import("tar");
+  await replaceAtomically(path, async (staged) => {
+    await create({ file: staged, cwd: staging, portable: true, noMtime: true }, (await readdir(staging)).sort());
+    await syncPath(staged);
+  });
+  const digest = await hashFile(path);
+  await writeAtomically(`${path}.sha256`, `${digest}  ${basename(path)}\n`);
+  return digest;
+}
+
+async function exportPulls(needs: Needs, job: BakeJob): Promise<string> {
+  const path = join(job.scratch, "pulled.tar");
+  await using runtime = await runtimeFor(join(job.scratch, "containerd"), needs, job);
+  for (const name of needs.pulls) await pullImage(runtime, name, needs.arch, job);
+  const { ok, stderr } = await ctrImages(
+    runtime,
+    ["export", `--platform=linux/${needs.arch}`, path, ...needs.pulls],
+    job,
+  );
+  if (ok) return path;
+  throw new Failure(Exit.artifact, {
+    id: "image-export-failed",
+    summary: "containerd could not export the images",
+    evidence: [stderr],
+  });
+}
+
+/** Verifies and unpacks a bundle. What it gives is fetched from there, and so is verified again, file by file. */
+export async function openBundle(location: string, job: BakeJob): Promise<Needs> {
+  const [given = "", fragment] = location.split(/#sha256[=:]/i);
+  const url = /^\w+:\/\//.test(given) ? given : pathToFileURL(given).href;
+  const source: Source = {
+    name: "bundle",
+    urls: [url],
+    format: "tar",
+    digest: fragment === undefined ? undefined : { algorithm: "sha256", hex: fragment },
+    digestOrigin: "--bundle",
+    checksumUrls: [`${url}.sha256`],
+    remedy: "Nothing was installed. Copy the bundle again with its .sha256 file, or put #sha256=HEX after its name.",
+  };
+  const impatient = { ...job.node.config, download: { ...job.node.config.download, grace: 0 } };
+  const { directory } = await fetchInto(join(job.scratch, "bundle"), source, {
+    ...job,
+    node: { ...job.node, config: impatient },
+  });
+  const contents = await readStored<Contents>(join(directory, INDEX), FORMAT);
+  if (!contents)
+    throw new Failure(Exit.config, {
+      id: "not-a-bundle",
+      summary: `${displayUrl(given)} has no ${INDEX}`,
+      remedy: "Make it with `agent bundle`.",
+    });
+  const local = (packed: Source): Source => ({
+    ...packed,
+    urls: [pathToFileURL(join(directory, packed.digest?.hex ?? "")).href, ...packed.urls],
+  });
+  return {
+    ...contents,
+    artifacts: contents.artifacts.map((artifact) => ({ ...artifact, source: local(artifact.source) })),
+    tars: contents.tars.map((image) => ({ ...image, tar: local(image.tar as Source) })),
+    pulls: [],
+  };
+}

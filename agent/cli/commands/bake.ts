@@ -1,0 +1,109 @@
+import { existsSync, lstatSync } from "node:fs";
+import { realpath } from "node:fs/promises";
+import { join } from "node:path";
+import { bakeInto } from "../../bake/bake.ts";
+import { openBundle } from "../../bake/bundle.ts";
+import type { BakeJob } from "../../bake/job.ts";
+import { needsOf } from "../../bake/needs.ts";
+import { archOf, imageArch, installAgent, refuseUsedMachine } from "../../bake/target.ts";
+import { ifPresent } from "../../clients/files.ts";
+import { run, SYSTEM_PATH } from "../../clients/process.ts";
+import { hostTools } from "../../components/host-tools.ts";
+import { machine } from "../../components/machine/index.ts";
+import { withReload } from "../../components/node.ts";
+import { parseDocument } from "../../config/document.ts";
+import { downloadPolicy } from "../../config/download-policy.ts";
+import { withDropIns } from "../../config/drop-ins.ts";
+import { secretsIn } from "../../config/secrets.ts";
+import { readSources } from "../../config/sources.ts";
+import { converge } from "../../engine/converge.ts";
+import { subgraph } from "../../engine/graph.ts";
+import { openLedger } from "../../engine/ledger.ts";
+import { Exit, Failure } from "../../errors.ts";
+import { thisArch } from "../../facts/host.ts";
+import { count } from "../../format.ts";
+import { CONFIG_FILE, DROP_IN_DIR } from "../../paths.ts";
+import { KINDS } from "../../resources/kinds.ts";
+import { takeLock } from "../exclusive.ts";
+import type { ImageOptions } from "../image-job.ts";
+import { chosenArch, withImageJob } from "../image-job.ts";
+import { requireRoot } from "../load.ts";
+import { paint, printJson, printResult } from "../output/print.ts";
+
+interface BakeOptions extends ImageOptions {
+  root?: string;
+  agent?: string;
+  bundle?: string;
+}
+
+export async function bake(options: BakeOptions): Promise<number> {
+  requireRoot("bake");
+  const root = await ifPresent(realpath(options.root ?? "/"));
+  if (!root || !existsSync(join(root, "etc")))
+    throw misuse(`--root: ${options.root} has no /etc`, "Mount the image's root filesystem there.");
+  const found = await imageArch(root);
+  const arch = chosenArch(options.arch) ?? found ?? thisArch();
+  if (found && found !== arch) throw misuse(`the image is for ${found}, not ${arch}`, "Leave out --arch.");
+  const binary = options.agent ?? process.execPath;
+  if ((await archOf(binary)) !== arch)
+    throw misuse(`${binary} is not a program for ${arch}`, `Give the ${arch} release of the agent with --agent FILE.`);
+  await refuseUsedMachine(root);
+  using _lock = root === "/" ? await takeLock(true, new AbortController().signal) : undefined;
+
+  const baked = await withImageJob(options, { arch, root, scratchIn: "/var/tmp" }, async (job) => {
+    const needs = options.bundle ? await openBundle(options.bundle, job) : needsOf(job.node, options);
+    if (needs.arch !== arch)
+      throw misuse(`the bundle is for ${needs.arch}, not ${arch}`, `Make one with --arch ${arch}.`);
+    await (root === "/" ? installPackages(job) : warnOfTools(root, job));
+    const result = await bakeInto(root, needs, job);
+    await installAgent(root, binary, job.node.config.host.bin_dir);
+    if (root === "/") await run("systemctl", ["daemon-reload"]);
+    const configs = await Promise.all(
+      (await withDropIns(join(root, CONFIG_FILE), join(root, DROP_IN_DIR))).map((path) =>
+        readSources([path], job.signal),
+      ),
+    );
+    for (const sources of configs.filter((each) => secretsIn(parseDocument(each).data).length > 0)) {
+      job.progress.warn(`${sources.at(-1)?.name} holds a secret, which every copy of the image would have`);
+    }
+    return result;
+  });
+
+  const [artifacts, images] = [Object.keys(baked.artifacts), Object.values(baked.images).flat()];
+  const summary = `Kubernetes ${baked.kubernetes} for ${arch}: ${artifacts.join(", ")}, and ${count(images.length, "image")}`;
+  if (options.json) printJson({ kubernetes: baked.kubernetes, arch, artifacts: baked.artifacts, images });
+  else printResult(`${paint("green", "✓", process.stdout)} baked ${summary}`);
+  return Exit.done;
+}
+
+/** With a ledger that is thrown away, as an image must have none. */
+async function installPackages({ node, progress, signal, scratch }: BakeJob): Promise<void> {
+  const { resources, packages } = machine(node, hostTools(node));
+  await converge({
+    kinds: KINDS,
+    ledger: await openLedger(scratch),
+    progress,
+    signal,
+    facts: {},
+    vetFacts: async () => undefined,
+    storeFacts: async () => undefined,
+    render: () => subgraph(withReload(resources), packages),
+    downloadPolicy: () => downloadPolicy(node.config),
+  });
+}
+
+async function warnOfTools(root: string, { node, progress }: BakeJob): Promise<void> {
+  const tools = ["ip", ...hostTools(node)];
+  const missing = tools.filter(
+    (name) =>
+      !SYSTEM_PATH.split(":").some((directory) => lstatSync(join(root, directory, name), { throwIfNoEntry: false })),
+  );
+  if (missing.length > 0)
+    progress.warn(
+      `the image lacks ${missing.join(", ")}; --root installs no packages, so add them or bake in a chroot`,
+    );
+}
+
+function misuse(summary: string, remedy: string): Failure {
+  return new Failure(Exit.config, { id: "bad-usage", summary, remedy });
+}

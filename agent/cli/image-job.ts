@@ -1,0 +1,73 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { BakeJob } from "../bake/job.ts";
+import type { PullOptions } from "../bake/needs.ts";
+import { makeDirectory } from "../clients/files.ts";
+import { exampleSpec } from "../components/example.ts";
+import type { Arch } from "../config/catalog.ts";
+import { checkConfig } from "../config/check.ts";
+import { withDropIns } from "../config/drop-ins.ts";
+import { readSources } from "../config/sources.ts";
+import { EXAMPLE_VARIABLES } from "../config/variables.ts";
+import { unique } from "../data.ts";
+import { Progress } from "../engine/progress.ts";
+import { Exit, Failure } from "../errors.ts";
+import { exampleSurvey } from "../facts/example.ts";
+import { readHost } from "../facts/host.ts";
+import { imagePrograms } from "../facts/installed.ts";
+import { CONFIG_FILE, DROP_IN_DIR } from "../paths.ts";
+import { interruption } from "./exclusive.ts";
+import { loadDocument } from "./load.ts";
+import { showProgress } from "./output/live.ts";
+import { scrub } from "./output/secrets.ts";
+import type { Options } from "./program.ts";
+
+export interface ImageOptions extends Options, PullOptions {
+  arch?: string;
+}
+
+export function chosenArch(written: string | undefined): Arch | undefined {
+  const arch = { amd64: "amd64", x86_64: "amd64", arm64: "arm64", aarch64: "arm64" }[written?.toLowerCase() ?? ""];
+  if (written === undefined || typeof arch === "string") return arch as Arch | undefined;
+  throw new Failure(Exit.config, { id: "bad-usage", summary: `--arch: expected amd64 or arm64, but found ${written}` });
+}
+
+interface Subject {
+  arch: Arch;
+  /** The image, if there is one. */
+  root?: string;
+  /** Where gigabytes may be put for a while. */
+  scratchIn: string;
+}
+
+/** Runs `work` on the node that the config describes, with progress shown and a scratch directory. */
+export async function withImageJob<T>(
+  options: ImageOptions,
+  { arch, root, scratchIn }: Subject,
+  work: (job: BakeJob) => Promise<T>,
+): Promise<T> {
+  process.umask(0o022);
+  const signal = interruption();
+  // User-data is that of the machine that builds the image, and so is not read.
+  const locations =
+    options.config ?? (await withDropIns(join(root ?? "/", CONFIG_FILE), join(root ?? "/", DROP_IN_DIR)));
+  const document = loadDocument(await readSources(locations, signal));
+  const checked = checkConfig(document, { ...EXAMPLE_VARIABLES, arch }, { joined: true });
+  const names = unique(["containerd", "ctr", "runc", ...Object.keys(checked.config.artifacts)]);
+  const programs = root
+    ? await imagePrograms(names, root)
+    : Object.fromEntries(names.map((name) => [name, checked.config.artifacts[name]?.system ? name : undefined]));
+  const survey = exampleSurvey(checked, document, arch, programs);
+  const host = root === "/" ? await readHost() : survey.host;
+
+  const progress = new Progress(scrub);
+  using _display = showProgress(progress);
+  for (const warning of checked.warnings) progress.warn(warning);
+  await makeDirectory(scratchIn);
+  const scratch = await mkdtemp(join(scratchIn, ".node-agent-"));
+  try {
+    return await work({ node: exampleSpec({ ...survey, host: { ...host, arch } }), progress, signal, scratch });
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,88 @@
+import type { Table } from "../../data.ts";
+import { isTable } from "../../data.ts";
+import { count } from "../../format.ts";
+import { readWhole } from "./bytes.ts";
+import type { Digest } from "./digest.ts";
+import { parseDigest } from "./digest.ts";
+import { isOci, parseOci } from "./oci-url.ts";
+import { networkProblem, Problem } from "./problem.ts";
+import type { Job } from "./retry.ts";
+import { tryMirrors } from "./retry.ts";
+import type { Attempt } from "./transfer.ts";
+import type { Source } from "./types.ts";
+
+interface Descriptor {
+  digest?: string;
+  platform?: { architecture?: string };
+  annotations?: Record<string, string>;
+}
+
+const MANIFEST_BYTES = 4e6;
+const MANIFEST_TYPES = [
+  "oci.image.manifest.v1",
+  "oci.image.index.v1",
+  "docker.distribution.manifest.v2",
+  "docker.distribution.manifest.list.v2",
+]
+  .map((type) => `application/vnd.${type}+json`)
+  .join(", ");
+
+/** The same try, aimed at a blob or manifest of the registry, with a token if it wants one. */
+export async function atRegistry(
+  attempt: Attempt,
+  kind: "blobs" | "manifests",
+  digest: Digest | undefined,
+): Promise<Attempt> {
+  const { remote, http, signal } = attempt;
+  const url = new URL(`${parseOci(attempt.url)?.api}/${kind}/${digest?.algorithm}:${digest?.hex}`);
+  const headers: Record<string, string> = { ...remote.headers, accept: MANIFEST_TYPES };
+  const asked = await http
+    .request(url, { method: "HEAD", headers, signal })
+    .catch((error) => Promise.reject(networkProblem(error)));
+  const challenge = String(asked.headers["www-authenticate"]);
+  const field = (name: string): string | undefined => new RegExp(`${name}="([^"]*)"`).exec(challenge)?.[1];
+  const realm = URL.parse(field("realm") ?? "");
+  if (asked.status === 401 && /^bearer/i.test(challenge) && realm) {
+    for (const name of ["service", "scope"]) realm.searchParams.set(name, field(name) ?? "");
+    // The login goes on only as safely as it came.
+    if (realm.protocol === "https:" || url.protocol === "http:")
+      Object.assign(realm, { username: url.username, password: url.password });
+    const reply = parseReply(
+      await readWhole({ ...attempt, url: realm.href, remote: { name: remote.name, urls: [] } }, MANIFEST_BYTES),
+    );
+    headers.authorization = `Bearer ${reply.token ?? reply.access_token}`;
+  }
+  return { ...attempt, url: url.href, remote: { ...remote, headers, digest } };
+}
+
+/** Follows the URL's digest, through an index and a manifest that are each verified, to that of the file. */
+export function fetchLayerDigest(source: Source, job: Job): Promise<{ digest: Digest; digestOrigin: string }> {
+  return tryMirrors({ ...source, urls: source.urls.filter(isOci) }, job, async (attempt) => {
+    const read = async (digest: Digest | undefined): Promise<Table> =>
+      parseReply(await readWhole(await atRegistry(attempt, "manifests", digest), MANIFEST_BYTES));
+    let manifest = await read(parseOci(attempt.url)?.digest);
+    if (manifest.manifests)
+      manifest = await read(
+        only(manifest.manifests, ({ platform }) => platform?.architecture === source.arch, `for ${source.arch}`),
+      );
+    const titled = ({ annotations }: Descriptor): boolean =>
+      annotations?.["org.opencontainers.image.title"] === source.name;
+    return { digest: only(manifest.layers, titled, `called ${source.name}`), digestOrigin: "its manifest" };
+  });
+}
+
+function only(list: unknown, fits: (descriptor: Descriptor) => boolean, what: string): Digest {
+  const all: Descriptor[] = Array.isArray(list) ? list.filter(isTable) : [];
+  const chosen = all.find(fits) ?? (all.length === 1 && !all[0]?.platform ? all[0] : undefined);
+  const digest = parseDigest("sha256", String(chosen?.digest));
+  if (digest) return digest;
+  throw new Problem("unusable", `has ${count(all.length, "part")}, and none is ${what}`);
+}
+
+function parseReply(bytes: Uint8Array): Table {
+  try {
+    return { ...JSON.parse(new TextDecoder().decode(bytes)) };
+  } catch {
+    throw new Problem("unusable", "does not answer like a registry");
+  }
+}

@@ -1,0 +1,133 @@
+import { isUtf8 } from "node:buffer";
+import { gunzipSync } from "node:zlib";
+import { errorCode } from "../../errors.ts";
+import { formatBytes } from "../../format.ts";
+import { foreignFormat } from "../import/format.ts";
+import { unreadable } from "../problems.ts";
+import { configSchema } from "../schema/index.ts";
+import { keysOf } from "../schema/walk.ts";
+
+export interface ConfigSource {
+  /** What to call it in messages. */
+  name: string;
+  /** TOML. */
+  text: string;
+  /** Where a cloud-config or an Ignition config would write it. */
+  path?: string;
+  /** What was lost in translating it from another format. */
+  dropped?: string[];
+}
+
+export const MAX_CONFIG_BYTES = 4_000_000;
+export const MAX_LAYERS = 8;
+export const TOO_BIG = `larger than the limit of ${formatBytes(MAX_CONFIG_BYTES)}`;
+
+/** Something inside an envelope. */
+export interface Enclosure {
+  name: string;
+  bytes: Uint8Array;
+  /** It is addressed to the agent, so whatever is wrong with it is an error. */
+  ours: boolean;
+  path?: string;
+}
+
+export interface Unwrapped {
+  sources: ConfigSource[];
+  /** What was left alone, and what each seems to be. */
+  others: string[];
+}
+
+const MARK = /^\s*#\s*node-agent\b/i;
+const BASE64 = /^[A-Za-z0-9+/]{12,}={0,2}$/;
+
+/** Takes off gzip, base64, MIME, cloud-config and Ignition, and gives the configs inside. */
+export async function unwrap(outermost: Enclosure): Promise<Unwrapped> {
+  const found: Unwrapped = { sources: [], others: [] };
+  // One allowance for all that is inflated, so that many small bombs do no better than a large one.
+  let allowance = MAX_CONFIG_BYTES;
+
+  function inflate({ name, bytes }: Enclosure): Uint8Array {
+    try {
+      const inflated = gunzipSync(bytes, { maxOutputLength: Math.max(1, allowance) });
+      allowance -= inflated.length;
+      return inflated;
+    } catch (error) {
+      const tooBig = errorCode(error) === "ERR_BUFFER_TOO_LARGE";
+      throw unreadable(name, tooBig ? `once gunzipped, it is ${TOO_BIG}` : "its gzip data is damaged or cut short");
+    }
+  }
+
+  async function open(enclosure: Enclosure, layers: number): Promise<void> {
+    const { name, bytes, ours, path } = enclosure;
+    if (layers > MAX_LAYERS) throw unreadable(name, `it is wrapped in more than the limit of ${MAX_LAYERS} layers`);
+    if (bytes[0] === 0x1f && bytes[1] === 0x8b) return open({ ...enclosure, bytes: inflate(enclosure) }, layers + 1);
+
+    const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+    const compact = text.replace(/\s+/g, "");
+    // A few bare words are made of base64's letters too, but have spaces between them.
+    if (BASE64.test(compact) && !/\S[ \t]+\S/.test(text))
+      return open({ ...enclosure, bytes: Buffer.from(compact, "base64") }, layers + 1);
+
+    const envelope = await openEnvelope(enclosure, text);
+    if (envelope) {
+      const before = found.sources.length;
+      if (envelope.contents.length === 0)
+        found.others.push(`${name} is ${envelope.is}, with no file under /etc/node-agent`);
+      for (const inner of envelope.contents) await open(inner, layers + 1);
+      if (!ours || found.sources.length > before) return;
+      throw unreadable(name, `it holds no config for the agent: ${found.others.slice(0, 10).join("; ")}`);
+    }
+
+    const utf16 = /^(fffe|feff)/.test(Buffer.from(bytes.subarray(0, 2)).toString("hex"));
+    const legible = utf16 ? text.replace(/[\0\ufffd]/g, "") : text;
+    const translated = await translate(name, legible, ours);
+    if (!ours && !translated && !looksLikeConfig(legible))
+      return void found.others.push(`${name} is ${natureOf(text)}`);
+    if (!isUtf8(bytes)) throw unreadable(name, "it is not UTF-8 text; save it as UTF-8");
+    found.sources.push({ name, text, ...(path && { path }), ...translated });
+  }
+
+  await open(outermost, 0);
+  return found;
+}
+
+/** The parsers are loaded only when they are needed, as most configs are plain TOML. */
+async function openEnvelope(
+  enclosure: Enclosure,
+  text: string,
+): Promise<{ is: string; contents: Enclosure[] } | undefined> {
+  if (/^\s*(content-type|mime-version|from)[: ]/i.test(text) && /^\s*content-type:/im.test(text.slice(0, 4096))) {
+    return { is: "a MIME message", contents: await (await import("./mime.ts")).partsOf(enclosure) };
+  }
+  if (/^\s*(## template: *jinja\s*)?#\s*cloud-config(?!-)/i.test(text)) {
+    return { is: "a cloud-config", contents: (await import("./written-files.ts")).cloudConfigFiles(enclosure, text) };
+  }
+  if (/^\s*\{/.test(text) && text.includes('"ignition"')) {
+    return { is: "an Ignition config", contents: (await import("./written-files.ts")).ignitionFiles(enclosure, text) };
+  }
+  return undefined;
+}
+
+async function translate(name: string, text: string, ours: boolean): Promise<Partial<ConfigSource> | undefined> {
+  const format = ours ? foreignFormat(text) : undefined;
+  return format && (await import("../import/index.ts")).asSource(name, format, text);
+}
+
+/** By its lines and not by parsing it, so that a config with a slip in it is reported and not passed over. */
+function looksLikeConfig(text: string): boolean {
+  if (MARK.test(text)) return true;
+  if (/^\s*(#!|#include|#cloud-|## template|<)/.test(text)) return false;
+  const tables = [...text.matchAll(/^[ \t]*\[+[ \t]*(\w+)/gm)].map(([, table = ""]) => table.toLowerCase());
+  const known = keysOf(configSchema) ?? [];
+  const mostlyKnown = tables.filter((table) => known.includes(table)).length * 2 > tables.length;
+  return (
+    mostlyKnown ||
+    tables.includes("join") ||
+    /^[ \t]*(role|include|join\.\w+)[ \t]*=/im.test(text.split(/^[ \t]*\[/m)[0] ?? "")
+  );
+}
+
+function natureOf(text: string): string {
+  if (text.trim() === "") return "empty";
+  return text.trimStart().startsWith("#!") ? "a script" : "neither the agent's TOML nor marked #node-agent";
+}

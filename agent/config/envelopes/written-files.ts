@@ -1,0 +1,53 @@
+import { basename, dirname } from "node:path";
+import type { Table } from "../../data.ts";
+import { isTable, valueAt } from "../../data.ts";
+import { CONFIG_FILE, DROP_IN_DIR } from "../../paths.ts";
+import { inMergeOrder, isDropInName } from "../drop-ins.ts";
+import { unreadable } from "../problems.ts";
+import { parseYaml } from "../yaml.ts";
+import type { Enclosure } from "./unwrap.ts";
+
+/** The agent's config files among those that a cloud-config or an Ignition config writes. */
+
+export function cloudConfigFiles({ name, ours }: Enclosure, text: string): Enclosure[] {
+  if (!ours && !text.includes("/etc/node-agent")) return [];
+  const files = new Map<string, Enclosure>();
+  for (const { path, content = "", source, append } of configsAmong(valueAt(parseYaml(name, text), ["write_files"]))) {
+    const inner = `${path} in ${name}`;
+    if (source !== undefined && !ours) continue;
+    if (source !== undefined || (typeof content !== "string" && !(content instanceof Uint8Array))) {
+      throw unreadable(inner, "expected its content as text; for a URL, use the agent's own include");
+    }
+    // Base64 and gzip show by themselves, so `encoding` need not be read.
+    files.set(append ? `${path} ${files.size}` : path, { name: inner, bytes: Buffer.from(content), ours: true, path });
+  }
+  return inMergeOrder([...files.values()]);
+}
+
+export function ignitionFiles({ name, ours }: Enclosure, text: string): Enclosure[] {
+  if (!ours && !text.includes("/etc/node-agent")) return [];
+  const files = configsAmong(valueAt(parseYaml(name, text), ["storage", "files"])).flatMap(({ path, contents }) => {
+    const inner = `${path} in ${name}`;
+    const [, type, data = ""] = /^data:([^,]*),(.*)$/s.exec(String(valueAt(contents, ["source"]))) ?? [];
+    // Ignition has fetched such a file itself by the time that the agent runs.
+    if (type === undefined && !ours) return [];
+    if (type === undefined) throw unreadable(inner, "expected a data: URL; for another, use the agent's own include");
+    const bytes = Buffer.from(
+      Buffer.from(data)
+        .toString("latin1")
+        .replace(/%([0-9a-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16))),
+      "latin1",
+    );
+    return [
+      { name: inner, bytes: type.endsWith(";base64") ? Buffer.from(String(bytes), "base64") : bytes, ours: true, path },
+    ];
+  });
+  return inMergeOrder(files);
+}
+
+function configsAmong(files: unknown): (Table & { path: string })[] {
+  return [files].flat().filter((file): file is Table & { path: string } => {
+    const path = isTable(file) && typeof file.path === "string" ? file.path : "";
+    return path === CONFIG_FILE || (dirname(path) === DROP_IN_DIR && isDropInName(basename(path)));
+  });
+}

@@ -1,0 +1,50 @@
+import { MetadataRefusal } from "../../clients/metadata.ts";
+import type { Cloud } from "./cloud.ts";
+import { fieldsOf, once } from "./cloud.ts";
+
+const TOKEN_REQUEST = { method: "PUT", headers: { "x-aws-ec2-metadata-token-ttl-seconds": "21600" } };
+
+export const aws: Cloud = {
+  // One random UUID in 2,000 looks like EC2's, so a UUID counts only on Xen, which has no better sign.
+  matches: (dmi) =>
+    dmi.sys_vendor === "Amazon EC2" ||
+    /^ec2/i.test(dmi.hypervisor_uuid) ||
+    (dmi.sys_vendor === "Xen" && /^(ec2|.{4}2.ec-)/i.test(dmi.product_uuid)),
+
+  connect(ask) {
+    const newToken = (): (() => Promise<Buffer | undefined>) => once(() => ask("/latest/api/token", TOKEN_REQUEST));
+    let token = newToken();
+    async function get(path: string, again = true): Promise<Buffer | undefined> {
+      // A cloud that only imitates EC2 has no tokens.
+      const value = await token();
+      try {
+        return await ask(`/latest/${path}`, { headers: value ? { "x-aws-ec2-metadata-token": String(value) } : {} });
+      } catch (error) {
+        if (!again || !(error instanceof MetadataRefusal) || error.status !== 401) throw error;
+        token = newToken();
+        return get(path, false);
+      }
+    }
+    return {
+      async facts() {
+        const [identity, names] = await Promise.all([
+          get("dynamic/instance-identity/document"),
+          get("meta-data/local-hostname"),
+        ]);
+        const field = fieldsOf(identity);
+        const [zone, instanceId] = [field("availabilityZone"), field("instanceId")];
+        return {
+          privateIp: field("privateIp"),
+          // Custom DHCP options give several.
+          name: names?.toString().trim().split(" ")[0],
+          instanceId,
+          zone,
+          region: field("region"),
+          instanceType: field("instanceType"),
+          providerId: zone && instanceId && `aws:///${zone}/${instanceId}`,
+        };
+      },
+      userData: () => get("user-data"),
+    };
+  },
+};

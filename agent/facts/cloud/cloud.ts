@@ -1,0 +1,56 @@
+import { valueAt } from "../../data.ts";
+
+/** What a cloud says of this machine. A field is missing where that cloud has no such thing. */
+export interface CloudFacts {
+  provider: string;
+  privateIp?: string;
+  name?: string;
+  instanceId?: string;
+  zone?: string;
+  region?: string;
+  instanceType?: string;
+  providerId?: string;
+}
+
+/** The files of /sys/class/dmi/id, and Xen's `hypervisor_uuid`. Empty where there is none. */
+export type Dmi = Record<
+  "sys_vendor" | "product_name" | "product_serial" | "product_uuid" | "chassis_asset_tag" | "hypervisor_uuid",
+  string
+>;
+
+/** A path's content, or `undefined` if the service has none or an empty one. */
+export type Ask = (
+  path: string,
+  options?: { method?: string; headers?: Record<string, string> },
+) => Promise<Buffer | undefined>;
+
+export interface Instance {
+  facts(): Promise<Omit<CloudFacts, "provider">>;
+  userData(): Promise<Buffer | undefined>;
+  /** Configs that the cloud keeps beside user-data, by name. */
+  otherConfigs?(): Promise<Record<string, string>>;
+}
+
+export interface Cloud {
+  matches(dmi: Dmi): boolean;
+  /** Statuses that mean "not yet" here, besides 429 and 5xx. */
+  retries?: number[];
+  connect(ask: Ask): Instance;
+}
+
+export function once<T>(load: () => Promise<T>): () => Promise<T> {
+  let loading: Promise<T> | undefined;
+  return () => (loading ??= load());
+}
+
+/** Reads a field of a JSON document as text. A number counts, and "" does not. */
+export function fieldsOf(json: Buffer | undefined): (path: string) => string | undefined {
+  // A 64-bit id would lose digits as a number.
+  const exact = (_key: string, value: unknown, context?: { source?: string }): unknown =>
+    typeof value === "number" ? context?.source : value;
+  const document: unknown = JSON.parse(String(json ?? ""), exact);
+  return (path) => {
+    const value = valueAt(document, path.split("."));
+    return typeof value === "string" && value !== "" ? value : undefined;
+  };
+}

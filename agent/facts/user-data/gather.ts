@@ -1,0 +1,152 @@
+import { dirname } from "node:path";
+import { MetadataRefusal } from "../../clients/metadata.ts";
+import type { Waiter } from "../../clients/patience.ts";
+import { tablesOf } from "../../config/check.ts";
+import { parseDocument } from "../../config/document.ts";
+import { httpSettings } from "../../config/download-policy.ts";
+import { inMergeOrder, withDropIns } from "../../config/drop-ins.ts";
+import type { ConfigSource, Enclosure } from "../../config/envelopes/unwrap.ts";
+import { unwrap } from "../../config/envelopes/unwrap.ts";
+import type { CloudSettings } from "../../config/schema/sources.ts";
+import { isRereadable, readLocation, withIncludes } from "../../config/sources.ts";
+import { sha256 } from "../../data.ts";
+import { Exit, Failure } from "../../errors.ts";
+import { CONFIG_FILE, DROP_IN_DIR } from "../../paths.ts";
+import type { CloudFacts } from "../cloud/cloud.ts";
+import { once } from "../cloud/cloud.ts";
+import type { Metadata } from "../cloud/index.ts";
+import { connectCloud, detectCloud } from "../cloud/index.ts";
+import type { Remembered } from "./remembered.ts";
+import { recall } from "./remembered.ts";
+import { readSeeds } from "./seeds.ts";
+
+/** A node's config as it was given, and what its cloud says of it. */
+export interface Gathered {
+  sources: ConfigSource[];
+  cloud?: CloudFacts;
+  /** User-data that was left alone. */
+  others: string[];
+  warnings: string[];
+  remembered: Remembered;
+  /** The sources again, with files read anew and nothing else asked twice. */
+  reread(): Promise<ConfigSource[]>;
+}
+
+/** With a copy to fall back on, a service that is down must not hold up the boot. */
+const SHORT_WAIT_MS = 2000;
+
+/** With no `locations`: config.toml, then user-data, then the drop-ins. */
+export async function gather(locations: string[], waiter: Waiter): Promise<Gathered> {
+  const { signal } = waiter;
+  const [last, remembered, warnings, others] = [await recall(), {} as Remembered, [] as string[], [] as string[]];
+  const fixed = new Map<string, Promise<ConfigSource[]>>();
+
+  async function orLast<T>(asking: Promise<T>, fallback: T | undefined): Promise<T> {
+    return asking.catch((error) => {
+      if (fallback === undefined || !(error instanceof Failure) || error.exit !== Exit.artifact) throw error;
+      warnings.push(`${error.message}; going on with what it said last`);
+      return fallback;
+    });
+  }
+
+  async function readFiles(): Promise<ConfigSource[]> {
+    const given = locations.length > 0;
+    const each = (given ? locations : await withDropIns(CONFIG_FILE, DROP_IN_DIR)).map(async (location) => {
+      const reading = fixed.get(location) ?? readLocation(location, { signal });
+      if (!isRereadable(location)) fixed.set(location, reading);
+      return (await reading).map((source) => ({ ...source, path: given ? undefined : location }));
+    });
+    return (await Promise.all(each)).flat();
+  }
+
+  async function assemble(files: ConfigSource[], userData: ConfigSource[]): Promise<ConfigSource[]> {
+    // cloud-init and Ignition write such a file themselves, and from then on the one on the disk counts.
+    const unwritten = userData.filter(({ path }) => !path || !files.some((file) => file.path === path));
+    const sources = inMergeOrder([...files, ...unwritten]);
+    return withIncludes(sources, { signal, fetch: (location) => fetchIncluded(location, sources) });
+  }
+
+  async function fetchIncluded(location: string, including: ConfigSource[]): Promise<Buffer> {
+    const key = sha256(location);
+    const download = async (): Promise<string> => {
+      const { fetchConfig } = await import("../../config/remote.ts");
+      const http = await httpSettings(tablesOf(including, "proxy", "download"));
+      return Buffer.from(await fetchConfig(location, signal, http)).toString("base64");
+    };
+    const pinned = location.includes("#") ? last.included?.[key] : undefined;
+    const content = remembered.included?.[key] ?? pinned ?? (await orLast(download(), last.included?.[key]));
+    remembered.included = { ...remembered.included, [key]: content };
+    return Buffer.from(content, "base64");
+  }
+
+  async function metadataOf(settings: CloudSettings): Promise<Metadata | undefined> {
+    if (settings.provider === "none") return undefined;
+    const provider = settings.provider === "auto" ? await detectCloud() : settings.provider;
+    if (!provider) return undefined;
+    const timeout = last.cloud ? Math.min(SHORT_WAIT_MS, settings.timeout) : settings.timeout;
+    const key = `${provider} ${settings.metadata_url}`;
+    const drive = provider === "openstack" ? (await seeds()).drive : undefined;
+    connections.set(key, connections.get(key) ?? connectCloud(provider, { ...settings, timeout }, waiter, drive));
+    return connections.get(key);
+  }
+
+  /** A cloud that was only detected, and whose service is turned off, is no reason to stop. */
+  function unlessOff({ provider }: CloudSettings): (error: unknown) => undefined {
+    return (error) => {
+      if (provider !== "auto" || !(error instanceof MetadataRefusal)) throw error;
+      warnings.push(`${error.message}; going on without it`);
+    };
+  }
+
+  async function readUserData(settings: CloudSettings): Promise<ConfigSource[]> {
+    const open = async (enclosure: Enclosure): Promise<ConfigSource[]> => {
+      const found = await unwrap(enclosure);
+      others.push(...found.others);
+      return found.sources;
+    };
+    for (const seed of (await seeds()).userData) {
+      const sources = await open(seed);
+      if (sources.length > 0) return sources;
+    }
+    const asking = (await metadataOf(settings))?.configs();
+    const encoded = asking?.then((configs) =>
+      configs.map(({ bytes, ...rest }) => ({ ...rest, content: bytes.toString("base64") })),
+    );
+    remembered.configs = encoded && (await orLast(encoded, last.configs).catch(unlessOff(settings)));
+    const configs = (remembered.configs ?? []).map(({ content, ...rest }) =>
+      open({ ...rest, bytes: Buffer.from(content, "base64") }),
+    );
+    return (await Promise.all(configs)).flat();
+  }
+
+  const seeds = once(() => readSeeds(signal));
+  const connections = new Map<string, Metadata>();
+  const files = await readFiles();
+  const local = tablesOf(files, "cloud").cloud;
+  const userData = locations.length === 0 && local.user_data ? await readUserData(local) : [];
+  const sources = await assemble(files, userData);
+
+  const settings = tablesOf(sources, "cloud").cloud;
+  const asking = (await metadataOf(settings))?.facts();
+  remembered.cloud = asking && (await orLast(asking, last.cloud).catch(unlessOff(settings)));
+  return {
+    sources,
+    cloud: remembered.cloud,
+    others,
+    warnings,
+    remembered,
+    reread: async () => assemble(await readFiles(), userData),
+  };
+}
+
+/** Throws unless there is something to run with. An image's drop-ins alone are not that. */
+export function requireConfig({ sources, others }: Gathered): void {
+  const { data } = parseDocument(sources);
+  if (sources.some(({ path }) => dirname(path ?? "") !== DROP_IN_DIR) || data.role || data.join) return;
+  throw new Failure(Exit.config, {
+    id: "config-missing",
+    summary: "there is no config",
+    evidence: [...others.slice(0, 10), ...(sources.length > 0 ? ["the drop-ins have neither a role nor [join]"] : [])],
+    remedy: `Write ${CONFIG_FILE}, boot with user-data, or pass --config FILE.`,
+  });
+}

@@ -1,0 +1,169 @@
+import { describe, expect, test } from "bun:test";
+import { basename } from "node:path";
+import { gzipSync } from "node:zlib";
+import { actionsOf, agentNode, joinSettings, labSettings, toml } from "../lab/agent.ts";
+import { eventually } from "../lab/eventually.ts";
+import { KUBERNETES_VERSION } from "../lab/index.ts";
+import { useLab } from "../lab/shared.ts";
+
+const lab = await useLab();
+const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const registry = await lab.registry();
+const JOIN = { ...joinSettings(cluster), network: { provider: "bridge" } };
+const BARE = { containerd: "none", images: false };
+
+const imageTar = async (name) => {
+  const url = `${lab.mirror.url}/images/${name}.tar`;
+  return { urls: url, sha256: (await cluster.node.sh(`sha256sum </lab/images/${name}.tar`)).slice(0, 64) };
+};
+const BAKE = toml(labSettings(lab, BARE), {
+  kubernetes: { version: KUBERNETES_VERSION },
+  runtime: { images: { pause: await imageTar("pause") }, registries: { [registry.host]: { insecure: true } } },
+});
+/** The lab's settings less all that a bake remembers, so that only the image can supply the programs. */
+const { artifacts: _artifacts, download: _download, ...atBoot } = labSettings(lab, BARE);
+const AT_BOOT = toml(atBoot, { artifacts: { crictl: { enabled: false } } });
+
+async function blankNode(name) {
+  const node = await agentNode(lab, name, BARE);
+  await node.write("/etc/node-agent/config.d/50-lab.toml", AT_BOOT);
+  await node.write("/root/bake.toml", BAKE);
+  await node.sh("mv /usr/local/bin/agent /root/; rm /etc/systemd/system/node-agent.service");
+  return node;
+}
+
+describe("a baked image", async () => {
+  const node = await blankNode("baked");
+  const started = () => eventually("the run at boot", async () => (await node.result()).outcome === "succeeded");
+
+  test("has the agent, its programs and its images, and nothing running or of its own", async () => {
+    await node.sh(`/root/agent bake --config /root/bake.toml --no-pull --image ${registry.image}`);
+    expect(
+      await node.sh("systemctl is-enabled node-agent; pidof containerd || true; ls /var/lib/node-agent /var/tmp -A"),
+    ).toBe("enabled\n/var/lib/node-agent:\nbaked.json\nstore\n\n/var/tmp:");
+    expect(
+      await node.sh(
+        "find /etc/kubernetes /var/lib/kubelet/* /var/lib/containerd -name uuid -o -name '*.pem' 2>/dev/null || true",
+      ),
+    ).toBe("");
+  });
+
+  test("leaves user-data that is not ours alone, says so, and stays startable", async () => {
+    await node.write("/var/lib/cloud/instance/user-data.txt", "#!/bin/sh\necho hello\n");
+    await node.sh("systemctl start node-agent");
+    expect(await node.journal("node-agent")).toMatch(/There is no config.*\nuser-data from cloud-init is a script/);
+    expect(await node.sh("systemctl show node-agent -P ActiveState")).toBe("inactive");
+  });
+
+  test("says in the MOTD why user-data of ours failed", async () => {
+    await node.write("/var/lib/cloud/instance/user-data.txt", "#node-agent\n[join]\nendpiont = 'x'\n");
+    expect((await node.run(["systemctl", "start", "node-agent"])).exitCode).toBe(1);
+    expect(await node.read("/run/motd.d/node-agent")).toContain(
+      'user-data from cloud-init:3: join.endpiont: unknown key; did you mean "endpoint"?',
+    );
+  });
+
+  test("joins at boot from a cloud's user-data, and fetches only the file that was damaged", async () => {
+    const settings = { ...JOIN, node: { name: "baked-{{instance_id}}" } };
+    const aws = await lab.cloud({ cloud: "aws", ip: node.ip, userData: gzipSync(toml(settings)).toString("base64") });
+    await node.override({ cloud: { provider: "aws", metadata_url: aws.url } });
+    await node.sh(
+      "rm -r /var/lib/cloud; printf x | dd of=$(echo /var/lib/node-agent/store/v1/*runc/files/runc) bs=1 seek=99 conv=notrunc",
+    );
+    await lab.mirror.start();
+    await registry.stop();
+    await node.reboot();
+    await started();
+    expect((await lab.mirror.requests()).map(({ path }) => basename(path))).toEqual([expect.stringMatching(/^runc/)]);
+    expect(await node.exists("/run/motd.d/node-agent")).toBe(false);
+
+    const { metadata, spec } = await cluster.get("node", "baked-i-0abc");
+    expect(spec.providerID).toBe("aws:///eu-west-1a/i-0abc");
+    expect(metadata.labels).toMatchObject({
+      "topology.kubernetes.io/zone": "eu-west-1a",
+      "node.kubernetes.io/instance-type": "m7i.large",
+    });
+    await cluster.runPod("baked-i-0abc", { image: registry.image });
+    expect(await node.sh("systemd-run -qPp EnvironmentFile=/etc/node-agent/facts.env printenv NODE_REGION")).toBe(
+      "eu-west-1",
+    );
+    expect(await node.read("/etc/network-environment")).toBe(
+      `DEFAULT_IPV4=${node.ip}\nLO_IPV4=127.0.0.1\nETH0_IPV4=${node.ip}\n`,
+    );
+    expect((await node.agent("facts")).stdout).toMatch(/\{\{zone\}\} +eu-west-1a/);
+
+    await aws.stop();
+    const again = await node.up();
+    expect([actionsOf(again), again.warnings.join()]).toEqual([
+      [],
+      expect.stringContaining("going on with what it said last"),
+    ]);
+  });
+
+  test("cannot be baked again once it is a node", async () => {
+    expect(await node.agent("bake")).toMatchObject({
+      exitCode: 3,
+      stderr: expect.stringContaining("would carry its identity"),
+    });
+    await node.remove();
+  });
+});
+
+describe("a site with no internet", async () => {
+  const node = await blankNode("site");
+
+  test("an image for arm64 is baked from amd64, and a link cannot lead the bake out of it", async () => {
+    const header = "\\177ELF\\2\\1\\1\\0\\0\\0\\0\\0\\0\\0\\0\\0\\2\\0\\267\\0";
+    await node.sh(
+      `mkdir -p /mnt/arm/{etc,var,usr/lib/systemd}; printf '${header}' | tee /root/arm-agent >/mnt/arm/usr/lib/systemd/systemd`,
+    );
+    const url = await lab.mirror.publish("etcd-arm64.tgz", await Bun.file(lab.artifacts.etcd.file).bytes());
+    const etcd = { urls: url.replace("arm64", "{{arch}}"), sha256: lab.artifacts.etcd.sha256 };
+    await node.write("/root/arm.toml", toml({ role: "etcd", artifacts: { etcd } }));
+    const bake = (...more) => node.run(["/root/agent", "bake", "--root=/mnt/arm", "--config=/root/arm.toml", ...more]);
+    expect((await bake()).stderr).toContain("is not a program for arm64");
+    await node.sh("ln -s /var/lib /mnt/arm/var/lib");
+    expect((await bake("--agent=/root/arm-agent")).stderr).toContain("leads out of /mnt/arm");
+    await node.sh("rm /mnt/arm/var/lib");
+    expect(await bake("--agent=/root/arm-agent")).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining("for arm64: etcd"),
+    });
+    expect(
+      await node.sh(
+        "systemctl --root=/mnt/arm is-enabled node-agent; cmp /root/arm-agent /mnt/arm/usr/local/bin/agent",
+      ),
+    ).toBe("enabled");
+    expect(await node.exists("/var/lib/node-agent")).toBe(false);
+  });
+
+  test("one bundle brings everything, an artifact from an OCI registry among it, and a damaged one is refused", async () => {
+    const source = await lab.registry({ tls: true, credentials: "me:hunter22" });
+    const blob = await source.pushFile(lab.artifacts.runc.file);
+    const [runc, login] = [
+      { urls: `oci://me:hunter22@${source.host}/${blob}`, version: lab.artifacts.runc.version },
+      { ca: lab.caPem },
+    ];
+    const settings = Bun.TOML.parse(BAKE);
+    const open = await lab.registry();
+    await node.write(
+      "/root/bake.toml",
+      toml(
+        { ...settings, artifacts: { ...settings.artifacts, runc } },
+        { download: login, runtime: { registries: { [open.host]: { insecure: true } } } },
+      ),
+    );
+    await node.sh(`/root/agent bundle /root/site.tar --config /root/bake.toml --no-pull --image ${open.image}`);
+    expect(await node.sh("tar -xOf /root/site.tar bundle.json")).not.toContain("hunter22");
+    await Promise.all([lab.mirror.stop(), source.stop(), open.stop()]);
+
+    const damaged = await node.run(["/root/agent", "bake", `--bundle=/root/site.tar#sha256=${"0".repeat(64)}`]);
+    expect([damaged.exitCode, await node.exists("/var/lib/node-agent/store")]).toEqual([4, false]);
+    await node.sh("/root/agent bake --bundle /root/site.tar");
+
+    await node.write("/var/lib/cloud/seed/nocloud/user-data", btoa(toml(JOIN)));
+    await node.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }");
+    await cluster.runPod(node, { image: open.image });
+    await lab.mirror.start();
+  });
+});
