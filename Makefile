@@ -1,10 +1,13 @@
 export PATH := $(CURDIR)/.tools:$(PATH)
 BUN := $(CURDIR)/.tools/bun
 
-.PHONY: build check test test-faults test-vm test-all demo bench lint format docs deps clean
+.PHONY: build release check test test-faults test-vm test-all demo bench lint format docs deps cross-deps clean
 
 build: deps
 	@$(BUN) scripts/build.ts
+
+release: cross-deps
+	@$(BUN) scripts/release.ts
 
 check: lint
 	@$(BUN) scripts/test.ts unit
@@ -18,7 +21,7 @@ test-faults: build
 test-vm: build
 	@$(BUN) scripts/test.ts vm
 
-test-all: lint build
+test-all: lint build cross-deps
 	@$(BUN) scripts/test.ts unit e2e faults vm
 
 demo: build
@@ -41,6 +44,9 @@ docs: deps
 deps:
 	@scripts/install-bun
 	@$(BUN) install --frozen-lockfile --silent
+
+cross-deps: deps
+	@scripts/install-bun --cross
 
 clean:
 	rm -rf dist node_modules .tools

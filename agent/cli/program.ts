@@ -1,9 +1,10 @@
 import { Command, CommanderError } from "commander";
-import { version } from "../../package.json" with { type: "json" };
 import { asFailure, Exit } from "../errors.ts";
 import { printFailure } from "./output/print.ts";
+import { completionCommand } from "./usage/completion.ts";
 import type { Define } from "./usage/define.ts";
 import { COMMANDS } from "./usage/index.ts";
+import { VERSION_LINE } from "./version.ts";
 
 export interface Options {
   config?: string[];
@@ -22,7 +23,7 @@ export async function runCli(argv: string[]): Promise<number> {
   let exitCode: number = Exit.done;
   const program = new Command("agent")
     .description("Turns this Linux machine into a Kubernetes node.")
-    .version(version)
+    .version(VERSION_LINE)
     .addHelpText("after", EXIT_CODES)
     .showHelpAfterError("(see --help)")
     .exitOverride();
@@ -40,7 +41,7 @@ export async function runCli(argv: string[]): Promise<number> {
       }
     });
   };
-  for (const add of COMMANDS) add(program, define);
+  for (const add of [...COMMANDS, completionCommand]) add(program, define);
 
   try {
     await program.parseAsync(argv, { from: "user" });
