@@ -27,7 +27,14 @@ export interface Cri {
   sandboxes(): Promise<Sandbox[]>;
   /** Empty for a pod on the host's network. */
   sandboxAddress(id: string): Promise<string>;
+  /** A process in the pod's namespaces. Not every runtime says. */
+  sandboxPid(id: string): Promise<number | undefined>;
   containers(): Promise<Container[]>;
+  containerStatus(
+    id: string,
+  ): Promise<{ startedAtMs: number; exitCode: number; reason: string; message: string; logPath: string }>;
+  /** Fails on a runtime that is too old to say. */
+  cgroupDriver(): Promise<"systemd" | "cgroupfs">;
   images(): Promise<{ names: string[]; pinned: boolean }[]>;
 }
 
@@ -35,6 +42,8 @@ const SANDBOX_READY = 0;
 const CONTAINER_RUNNING = 1;
 const CONTAINER_EXITED = 2;
 const NODE_NAMESPACE = 2;
+/** Field 2, true. */
+const VERBOSE = Buffer.of(0x10, 1);
 
 export function connectCri(socket: string, signal: AbortSignal): Cri {
   const call = (method: string, request: Buffer = Buffer.alloc(0)): Promise<Message> =>
@@ -75,6 +84,22 @@ export function connectCri(socket: string, signal: AbortSignal): Cri {
         running: container.number(6) === CONTAINER_RUNNING,
       }));
     },
+    async sandboxPid(id) {
+      const reply = await call("RuntimeService/PodSandboxStatus", Buffer.concat([textField(1, id), VERBOSE]));
+      return JSON.parse(reply.map(2).info ?? "{}").pid;
+    },
+    async containerStatus(id) {
+      const status = (await call("RuntimeService/ContainerStatus", textField(1, id))).child(1);
+      return {
+        startedAtMs: status.number(5) / 1e6,
+        exitCode: status.number(7),
+        reason: status.text(10),
+        message: status.text(11),
+        logPath: status.text(15),
+      };
+    },
+    cgroupDriver: async () =>
+      (await call("RuntimeService/RuntimeConfig")).child(1).number(1) === 0 ? "systemd" : "cgroupfs",
     async images() {
       return (await call("ImageService/ListImages")).children(1).map((image) => ({
         names: [...image.texts(2), ...image.texts(3)],

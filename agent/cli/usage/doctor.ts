@@ -1,4 +1,23 @@
 import type { Command } from "commander";
 import type { Define } from "./define.ts";
 
-export function doctorCommand(_program: Command, _define: Define): void {}
+const ids = (list: string, earlier: string[] = []): string[] => [...earlier, ...list.split(",").map((id) => id.trim())];
+
+export function doctorCommand(program: Command, define: Define): void {
+  define(program, "doctor", () => import("../commands/doctor.ts"), "doctor")
+    .description("name the root causes of what is wrong with this node; exits 8 if there is an error")
+    .option("--fix", "show the safe repairs, ask, make them and check again")
+    .option("-y, --yes", "with --fix, do not ask")
+    .option("--bundle <file>", "write a .tar.gz for a support ticket, with no secrets in it")
+    .option("--only <ids>", "run only these checks; commas separate them, and * matches anything", ids)
+    .option("--skip <ids>", "leave these checks out", ids)
+    .option("--passive", "start no test pod")
+    .option("--prometheus <file>", "write the result for node_exporter's textfile collector")
+    .option("--list", "list the checks, and run none");
+
+  // What doctor runs in its test pod's network namespace.
+  program.command("ask-dns <server> <name>", { hidden: true }).action(async (server: string, name: string) => {
+    const { askDns } = await import("../../clients/dial.ts");
+    process.stdout.write((await askDns(server, name, 2000)) ?? "");
+  });
+}

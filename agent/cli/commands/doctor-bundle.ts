@@ -1,0 +1,51 @@
+import { stripVTControlCharacters } from "node:util";
+import { gzipSync } from "node:zlib";
+import { Header } from "tar";
+import { gather } from "../../doctor/bundle.ts";
+import { redact, secretsSeenIn } from "../../doctor/redact.ts";
+import { hostProbe } from "../../facts/probe.ts";
+import { count } from "../../format.ts";
+import { hideSecrets, MASK, scrub, scrubbed } from "../output/secrets.ts";
+import { formatReport, reportAsJson, writeOutput } from "./doctor-output.ts";
+import type { Diagnosis } from "./doctor-records.ts";
+import { readConfig } from "./doctor-records.ts";
+
+const BLOCK = 512;
+
+/** Built in memory, as the disk may be full. */
+export async function writeBundle(path: string, diagnosis: Diagnosis, signal: AbortSignal): Promise<void> {
+  await using cleanUp = new AsyncDisposableStack();
+  const parts = await gather({ probe: hostProbe(), signal, agent: diagnosis.agent, passive: true, cleanUp });
+  // What a config gives away as a secret is masked in the logs too.
+  for (const [name, text] of parts) if (name.startsWith("files/")) hideSecrets(secretsSeenIn(text));
+  // A config that does not parse is left out, since its secrets cannot be told from the rest.
+  const { data } = await readConfig(signal);
+  if (data) parts.set("config.json", JSON.stringify(scrubbed(data), null, 2));
+  parts.set("findings.json", JSON.stringify(scrubbed(reportAsJson(diagnosis)), null, 2));
+  parts.set("findings.txt", stripVTControlCharacters(formatReport(diagnosis, process.stdout)));
+
+  const entries = [...parts].flatMap(([name, text]) => {
+    const body = Buffer.from(
+      `${(name.endsWith(".json") && !name.startsWith("files/") ? redactJson(text) : redact(scrub(text))).trimEnd()}\n`,
+    );
+    const header = Buffer.alloc(BLOCK);
+    new Header({ path: `doctor/${name}`, type: "File", mode: 0o600, size: body.length, mtime: new Date() }).encode(
+      header,
+    );
+    return [header, body, Buffer.alloc((BLOCK - (body.length % BLOCK)) % BLOCK)];
+  });
+  await writeOutput("--bundle", path, gzipSync(Buffer.concat([...entries, Buffer.alloc(2 * BLOCK)])), 0o600);
+  process.stderr.write(
+    `Wrote ${count(parts.size, "file")} to ${path}. Secrets are masked; names and addresses are not.\n`,
+  );
+}
+
+/** Value by value, so that it stays JSON. */
+function redactJson(text: string): string {
+  if (!/^[[{]/.test(text)) return redact(scrub(text));
+  const mask = (key: string, value: unknown): unknown => {
+    if (value && redact(`${key}=x`) !== `${key}=x`) return MASK;
+    return typeof value === "string" ? redact(scrub(value)) : value;
+  };
+  return JSON.stringify(JSON.parse(text), mask, 2);
+}

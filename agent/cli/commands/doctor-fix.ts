@@ -1,0 +1,91 @@
+import { createInterface } from "node:readline/promises";
+import { run } from "../../clients/process.ts";
+import { sleep, stopwatch } from "../../clients/time.ts";
+import { takeLock } from "../exclusive.ts";
+import { scrub } from "../output/secrets.ts";
+import { formatReport } from "./doctor-output.ts";
+import type { Diagnosis } from "./doctor-records.ts";
+
+/** One repair may uncover the next fault. */
+const MOST_ROUNDS = 3;
+/** How long a repaired node may take to look well again. */
+const RECOVERY_MS = 30_000;
+const COMMAND_MS = 600_000;
+const UP = [process.execPath, "up"];
+
+export async function fix(
+  first: Diagnosis,
+  look: () => Promise<Diagnosis>,
+  yes: boolean | undefined,
+  signal: AbortSignal,
+): Promise<Diagnosis> {
+  let diagnosis = first;
+  const tried = new Set<string>();
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const commands = repairsFor(diagnosis, tried);
+    if (commands.length === 0) {
+      if (round === 0 && diagnosis.report.causes.length > 0) say("Nothing here is safe to repair unattended.\n");
+      break;
+    }
+    say(
+      `${formatReport(diagnosis, process.stderr)}\n\nThe repair runs:\n${commands.map((argv) => `    ${show(argv)}`).join("\n")}`,
+    );
+    if (!yes && !(await confirm(signal))) return diagnosis;
+    for (const argv of commands) tried.add(String(argv));
+    await runAll(commands, signal);
+    say("Checking again.\n");
+    diagnosis = await afterRecovery(look, signal);
+  }
+  return diagnosis;
+}
+
+function repairsFor({ report, canRunUp }: Diagnosis, tried: Set<string>): string[][] {
+  const direct = report.causes.flatMap(({ repair = [] }) =>
+    repair.every((argv) => tried.has(String(argv))) ? [] : repair,
+  );
+  const needsUp = canRunUp && !tried.has(String(UP)) && report.causes.some(({ upMends }) => upMends);
+  return [...direct, ...(needsUp ? [UP] : [])];
+}
+
+function show(argv: string[]): string {
+  if (argv === UP) return "agent up   (makes the node match its config, as `agent plan` shows)";
+  return argv.length > 8 ? `${argv.slice(0, 6).join(" ")} and ${argv.length - 6} more` : argv.join(" ");
+}
+
+async function confirm(signal: AbortSignal): Promise<boolean> {
+  if (!process.stdin.isTTY) {
+    say("Nothing was changed: there is no terminal to ask on. Add --yes.\n");
+    return false;
+  }
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+  const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
+  const answer = await Promise.race([terminal.question("Go ahead? [y/N] ", { signal }), closed]).finally(() =>
+    terminal.close(),
+  );
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+async function runAll(commands: string[][], signal: AbortSignal): Promise<void> {
+  for (const argv of commands) {
+    // `up` takes the lock itself.
+    using _lock = argv === UP ? undefined : await takeLock(false, signal);
+    const { ok, stderr } = await run(argv[0] ?? "", argv.slice(1), { signal, timeoutMs: COMMAND_MS });
+    say(ok ? `✓ ${show(argv)}` : `✗ ${show(argv)}\n${stderr.split("\n").slice(-8).join("\n")}`);
+  }
+}
+
+/** A symptom may outlast its cause by some seconds; a cause that needs no other to explain it does not. */
+async function afterRecovery(look: () => Promise<Diagnosis>, signal: AbortSignal): Promise<Diagnosis> {
+  const elapsed = stopwatch();
+  for (;;) {
+    const diagnosis = await look();
+    const errors = diagnosis.report.causes.filter(({ severity }) => severity === "error");
+    if (errors.length === 0 || errors.some(({ needs }) => needs.length === 0) || elapsed() > RECOVERY_MS)
+      return diagnosis;
+    await sleep(1000, signal);
+  }
+}
+
+function say(text: string): void {
+  process.stderr.write(`${scrub(text)}\n`);
+}

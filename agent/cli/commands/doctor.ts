@@ -1,0 +1,64 @@
+import { ALL_CHECKS } from "../../doctor/checks/index.ts";
+import type { NodeCheck } from "../../doctor/declare.ts";
+import { formatMetrics } from "../../doctor/metrics.ts";
+import { Exit, Failure } from "../../errors.ts";
+import { Interrupted, interruption } from "../exclusive.ts";
+import { requireRoot } from "../load.ts";
+import { printJson, printResult } from "../output/print.ts";
+import type { Options } from "../program.ts";
+import { formatReport, reportAsJson, writeOutput } from "./doctor-output.ts";
+import type { Diagnosis } from "./doctor-records.ts";
+import { diagnose, hasError } from "./doctor-records.ts";
+
+export interface DoctorOptions extends Options {
+  fix?: boolean;
+  yes?: boolean;
+  bundle?: string;
+  only?: string[];
+  skip?: string[];
+  passive?: boolean;
+  prometheus?: string;
+  list?: boolean;
+}
+
+export async function doctor(options: DoctorOptions): Promise<number> {
+  const checks = chooseChecks(options);
+  if (options.list) {
+    if (options.json) printJson({ checks: checks.map(({ id, verifies }) => ({ id, verifies })) });
+    else printResult(checks.map(({ id, verifies }) => `${id.padEnd(28)} ${verifies}`).join("\n"));
+    return Exit.done;
+  }
+  if (options.fix) requireRoot("doctor --fix");
+  const signal = interruption();
+  const look = (): Promise<Diagnosis> => diagnose(checks, signal, options.passive);
+
+  try {
+    let diagnosis = await look();
+    // Before any repair, so that the ticket shows the fault.
+    if (options.bundle) await (await import("./doctor-bundle.ts")).writeBundle(options.bundle, diagnosis, signal);
+    if (options.fix) diagnosis = await (await import("./doctor-fix.ts")).fix(diagnosis, look, options.yes, signal);
+    const { report } = diagnosis;
+    if (options.json) printJson(reportAsJson(diagnosis));
+    else printResult(formatReport(diagnosis, process.stdout));
+    if (options.prometheus)
+      await writeOutput("--prometheus", options.prometheus, formatMetrics(report, new Date()), 0o644);
+    return hasError(report) ? Exit.findings : Exit.done;
+  } catch (error) {
+    if (signal.reason instanceof Interrupted) return signal.reason.exit;
+    throw error;
+  }
+}
+
+function chooseChecks({ only = ["*"], skip = [] }: DoctorOptions): NodeCheck[] {
+  const matching = (pattern: string): NodeCheck[] => {
+    const found = ALL_CHECKS.filter(({ id }) => new Bun.Glob(pattern.toLowerCase()).match(id));
+    if (found.length > 0) return found;
+    throw new Failure(Exit.config, {
+      id: "check-unknown",
+      summary: `there is no check named ${JSON.stringify(pattern)}`,
+      remedy: "See `agent doctor --list`.",
+    });
+  };
+  const [wanted, unwanted] = [only.flatMap(matching), skip.flatMap(matching)];
+  return ALL_CHECKS.filter((check) => wanted.includes(check) && !unwanted.includes(check));
+}

@@ -1,0 +1,113 @@
+import { join } from "node:path";
+import { run } from "../clients/process.ts";
+import { unique } from "../data.ts";
+import { errorMessage } from "../errors.ts";
+import { CNI_CONFIG_DIR, MANIFEST_DIR, RESULT_FILE } from "../paths.ts";
+import type { Exam } from "./exam.ts";
+import { ownNode } from "./node/api.ts";
+import { nodeCredentials } from "./node/credentials.ts";
+import { hostFacts } from "./node/host.ts";
+import { podContainers, podSandboxes, workingCri } from "./node/runtime.ts";
+import { containerLog, nodeServices } from "./node/services.ts";
+
+const COMMANDS: Record<string, string[]> = {
+  "host/uname.txt": ["uname", "-a"],
+  "host/disks.txt": ["df", "-hl"],
+  "host/inodes.txt": ["df", "-il"],
+  "host/processes.txt": ["ps", "-eo", "pid,ppid,stat,pcpu,rss,etime,comm"],
+  "network/addresses.txt": ["ip", "-details", "address"],
+  "network/routes.txt": ["ip", "route", "show", "table", "all"],
+  "network/routes6.txt": ["ip", "-6", "route"],
+  "network/policy.txt": ["ip", "rule"],
+  "network/sockets.txt": ["ss", "-lntup"],
+  "network/iptables.txt": ["iptables-save"],
+  "network/ip6tables.txt": ["ip6tables-save"],
+  "network/nftables.txt": ["nft", "list", "ruleset"],
+  "units/all.txt": ["systemctl", "list-units", "--all", "--no-pager"],
+  "units/jobs.txt": ["systemctl", "list-jobs", "--no-pager"],
+  "logs/kernel.log": ["journalctl", "--dmesg", "--lines=1000", "--no-pager"],
+};
+
+const FILES = [
+  ...[
+    "/etc/os-release",
+    "/etc/fstab",
+    "/etc/hosts",
+    "/etc/resolv.conf",
+    "/etc/environment",
+    "/etc/containerd/config.toml",
+  ],
+  ...["/proc/cmdline", "/proc/meminfo", "/proc/swaps", "/proc/modules", "/proc/self/mountinfo", RESULT_FILE],
+];
+const DIRECTORIES = [CNI_CONFIG_DIR, MANIFEST_DIR, "/etc/sysctl.d"];
+const COMMAND_MS = 5000;
+
+/** What a support ticket needs, by its path in the archive. No key file or kubeconfig is read, and nothing is masked yet. */
+export async function gather(exam: Exam): Promise<Map<string, string>> {
+  const { probe } = exam;
+  const services = await nodeServices(exam).catch(() => []);
+  const units = unique(["node-agent.service", ...services.flatMap(({ unit }) => unit?.name ?? [])]);
+  const listed = await Promise.all(
+    DIRECTORIES.map(async (directory) =>
+      (await probe.list(directory).catch(() => [])).map((name) => join(directory, name)),
+    ),
+  );
+  const files = unique([
+    ...FILES,
+    ...listed.flat(),
+    ...services.flatMap(({ files, flags }) => [...files, ...(flags.config ? [flags.config] : [])]),
+  ]);
+
+  const output = async ([program = "", ...args]: string[]): Promise<string> => {
+    const { stdout, stderr } = await run(program, args, { signal: exam.signal, timeoutMs: COMMAND_MS });
+    return stdout || stderr;
+  };
+  const json = async (value: Promise<unknown>): Promise<string> => JSON.stringify((await value) ?? null, null, 2);
+  const certificates = async (): Promise<unknown> =>
+    (await nodeCredentials(exam)).map(({ title, path, fault, certificate: found }) => ({
+      title,
+      path,
+      fault,
+      subject: found?.subject,
+      issuer: found?.issuer,
+      names: found?.subjectAltName,
+      validTo: found?.validTo,
+    }));
+  const parts: [string, Promise<string | undefined>][] = [
+    ...Object.entries(COMMANDS).map(([name, argv]): [string, Promise<string>] => [name, output(argv)]),
+    ...units.flatMap((unit): [string, Promise<string>][] => [
+      [`units/${unit}.txt`, output(["systemctl", "status", "--lines=0", "--full", "--no-pager", unit])],
+      [
+        `logs/${unit}.log`,
+        output(["journalctl", `--unit=${unit}`, "--lines=2000", "--output=short-iso", "--no-pager"]),
+      ],
+    ]),
+    ...services
+      .filter(({ unit }) => !unit)
+      .map(({ name }): [string, Promise<string>] => [`logs/${name}.log`, podLog(exam, name)]),
+    ...files.map((path): [string, Promise<string | undefined>] => [`files${path}`, probe.read(path)]),
+    ["facts/host.json", json(hostFacts(exam))],
+    ["facts/certificates.json", json(certificates())],
+    ["facts/node.json", json(ownNode(exam).then((node) => node && { spec: node.spec, status: node.status }))],
+    [
+      "facts/sandboxes.json",
+      json(podSandboxes(exam).then((all) => all.map(({ annotations: _, ...sandbox }) => sandbox))),
+    ],
+    ["facts/containers.json", json(podContainers(exam))],
+  ];
+  const texts = await Promise.all(
+    parts.map(([, text]) => text.catch((error) => `not collected: ${errorMessage(error)}`)),
+  );
+  return new Map(parts.flatMap(([name], index) => (texts[index] === undefined ? [] : [[name, texts[index]]])));
+}
+
+async function podLog(exam: Exam, name: string): Promise<string> {
+  const tries = (await podContainers(exam))
+    .filter((container) => container.name === name)
+    .sort((a, b) => a.attempt - b.attempt);
+  const cri = await workingCri(exam);
+  const logs = await Promise.all(
+    tries.slice(-2).map(async ({ id }) => containerLog((await cri.containerStatus(id)).logPath)),
+  );
+  return logs.flat().join("\n");
+}

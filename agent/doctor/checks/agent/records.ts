@@ -1,0 +1,88 @@
+import { Exit } from "../../../errors.ts";
+import { CONFIG_FILE } from "../../../paths.ts";
+import { LINKS } from "../../chain.ts";
+import type { NodeCheck } from "../../declare.ts";
+import { nodeServices } from "../../node/services.ts";
+
+export const AGENT_CHECKS: NodeCheck[] = [
+  {
+    id: "config-invalid",
+    verifies: "the agent's config, if there is one, is valid",
+    async run({ agent: { configFault, hasWorked } }) {
+      if (!configFault) return undefined;
+      const { summary, evidence = [], remedy = "Correct it, and check with: agent validate" } = configFault;
+      return {
+        breaks: hasWorked ? [] : LINKS,
+        summary: `the agent's config is not valid: ${summary}`,
+        evidence,
+        remedy,
+      };
+    },
+  },
+  {
+    id: "state-damaged",
+    verifies: "the agent can read its own records",
+    run: async ({ agent: { recordsFault } }) =>
+      recordsFault
+        ? {
+            summary: recordsFault,
+            evidence: ["`agent up` refuses to run without it"],
+            remedy: "Restore it from a backup, or move it aside and run: agent up --adopt",
+          }
+        : undefined,
+  },
+  {
+    id: "last-run-failed",
+    verifies: "the last `agent up` succeeded",
+    async run({ agent: { lastRun, hasWorked, configFault, units } }) {
+      if (!lastRun || lastRun.outcome === "succeeded" || (lastRun.outcome === "running" && !lastRun.waiting))
+        return undefined;
+      if (configFault && lastRun.exit === Exit.config) return undefined;
+      const { outcome, exit, cause, waiting } = lastRun;
+      // A first run that stopped before its services explains their absence. Any other is explained by them.
+      const early = !hasWorked && (units.length === 0 || (exit !== undefined && exit !== Exit.service));
+      return {
+        severity: hasWorked || cause?.id === "foreign-node" ? "warning" : "error",
+        ...(early ? { breaks: LINKS } : { needs: LINKS }),
+        summary:
+          outcome === "running"
+            ? `\`agent up\` is ${waiting}`
+            : `the last \`agent up\` ${cause ? `failed: ${cause.summary}` : "was interrupted"}`,
+        evidence: cause ? [...(cause.evidence ?? []), `its cause is ${cause.id}, and its exit code ${exit}`] : [],
+        remedy: cause?.remedy ?? (outcome === "running" ? "Correct that, and the run goes on." : "Run: agent up"),
+      };
+    },
+  },
+  {
+    id: "not-a-node",
+    verifies: "this machine has been set up as a node",
+    needs: ["systemd"],
+    async run(exam) {
+      if ((await nodeServices(exam)).length > 0) return undefined;
+      return {
+        summary: "this machine is not a node",
+        evidence: ["it has neither a kubelet nor etcd"],
+        remedy: `Write ${CONFIG_FILE}, and run: agent up`,
+      };
+    },
+  },
+];
+
+export const DRIFT_CHECKS: NodeCheck[] = [
+  {
+    id: "file-changed",
+    verifies: "the agent's files are as they were when the node last worked",
+    severity: "warning",
+    upMends: true,
+    run: async ({ agent }) =>
+      agent.drift.map(({ path, change, readers }) => ({
+        needs:
+          readers.length > 0
+            ? LINKS.filter((link) => readers.includes(`${link === "runtime" ? "containerd" : link}.service`))
+            : [],
+        summary: `${path} has changed since the node last worked`,
+        evidence: change,
+        remedy: "To undo that, run `agent up`. To keep it, put it in the agent's config.",
+      })),
+  },
+];

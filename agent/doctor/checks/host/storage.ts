@@ -1,0 +1,139 @@
+import type { StatsFs } from "node:fs";
+import { statfs } from "node:fs/promises";
+import { join } from "node:path";
+import { mountOf, nearestExisting } from "../../../facts/mounts.ts";
+import { formatBytes } from "../../../format.ts";
+import type { NodeCheck, Problem } from "../../declare.ts";
+import type { Exam } from "../../exam.ts";
+import { fact } from "../../exam.ts";
+import type { DataDirectory } from "../../node/host.ts";
+import { dataDirectories, hostMounts } from "../../node/host.ts";
+import { configuredKubelet } from "../../node/kubelet.ts";
+import { serviceNamed } from "../../node/services.ts";
+
+/** Below these, writes fail whatever the kubelet's thresholds are. */
+const FEWEST_BYTES = 4e6;
+const FEWEST_INODES = 20;
+
+interface Filesystem {
+  path: string;
+  users: DataDirectory[];
+  space: StatsFs;
+}
+
+const filesystems = fact(async (exam): Promise<Filesystem[]> => {
+  const mounts = await hostMounts(exam);
+  const places = await Promise.all(
+    (await dataDirectories(exam)).map(async (directory) => {
+      const existing = await nearestExisting(exam.probe, directory.path);
+      return { directory, mount: mountOf(mounts, existing), space: await statfs(existing) };
+    }),
+  );
+  return [...Map.groupBy(places, ({ mount }) => mount?.device).values()].flatMap((sharing) =>
+    sharing.slice(0, 1).map(({ mount, space }) => ({
+      path: mount?.path ?? "/",
+      space,
+      users: sharing.map(({ directory }) => directory),
+    })),
+  );
+});
+
+/** The kubelet's highest eviction threshold for this filesystem, in the unit of `total`. */
+async function threshold(exam: Exam, { users }: Filesystem, measure: string, total: number): Promise<number> {
+  const limits = (await configuredKubelet(exam))?.settings.evictionHard ?? {};
+  const amounts = users.map(({ signal }) => {
+    const [, number = "0", prefix = "", binary] =
+      /^([\d.]+)([%kKMGT]?)(i)?$/.exec(limits[`${signal}.${measure}`] ?? "") ?? [];
+    return (
+      Number(number) *
+      (prefix === "%" ? total / 100 : (binary ? 1024 : 1000) ** (prefix ? "KMGT".indexOf(prefix.toUpperCase()) + 1 : 0))
+    );
+  });
+  return Math.max(...amounts);
+}
+
+function shortage({ users }: Filesystem, summary: string, seen: string, remedy: string): Problem {
+  return {
+    breaks: users.map(({ link }) => link),
+    summary,
+    evidence: [seen, `it holds ${users.map(({ path }) => path).join(", ")}`],
+    remedy,
+  };
+}
+
+export const STORAGE_CHECKS: NodeCheck[] = [
+  {
+    id: "disk-not-mounted",
+    verifies: "the disks that services keep their data on are mounted",
+    async run(exam) {
+      const [mounts, directories, fstab, etcd] = await Promise.all([
+        hostMounts(exam),
+        dataDirectories(exam),
+        exam.probe.read("/etc/fstab"),
+        serviceNamed(exam, "etcd"),
+      ]);
+      const unitText = await Promise.all(
+        (etcd?.unit?.files ?? []).map((path) => exam.probe.read(path).catch(() => "")),
+      );
+      const declared = new Map([
+        ...[...unitText.join("\n").matchAll(/^(?:Assert|Condition)PathIsMountPoint=(\/.*)$/gm)].map(
+          ([, path = ""]) => [path, "etcd.service"] as const,
+        ),
+        ...[...(fstab ?? "").matchAll(/^[ \t]*[^#\s]\S*[ \t]+(\/\S+)/gm)].map(
+          ([, path = ""]) => [path, "/etc/fstab"] as const,
+        ),
+      ]);
+      return Promise.all(
+        [...declared].map(async ([path, source]) => {
+          const users = directories.filter((directory) => `${directory.path}/`.startsWith(join(path, "/")));
+          const real = (await exam.probe.realPath(path).catch(() => undefined)) ?? path;
+          if (users.length === 0 || mounts.some((mount) => mount.path === real)) return undefined;
+          return {
+            breaks: users.map(({ link }) => link),
+            summary: `the disk for ${users[0]?.path} is not mounted`,
+            evidence: [`${source} expects a mount at ${path}, and there is none`],
+            remedy: `Attach the disk, mount it at ${path} and restart its service. Do not start that on the bare directory.`,
+          };
+        }),
+      );
+    },
+  },
+  {
+    id: "disk-full",
+    verifies: "the disks have more room than the kubelet's eviction threshold",
+    run: async (exam) =>
+      Promise.all(
+        (await filesystems(exam)).map(async (disk) => {
+          const { bavail, blocks, bsize } = disk.space;
+          const least = Math.max(FEWEST_BYTES, await threshold(exam, disk, "available", blocks * bsize));
+          if (blocks === 0 || bavail * bsize >= least) return undefined;
+          const seen = `${formatBytes(bavail * bsize)} of ${formatBytes(blocks * bsize)} is free, and the node needs ${formatBytes(least)}`;
+          return shortage(
+            disk,
+            `the disk at ${disk.path} is full`,
+            seen,
+            `Grow it, or free some space. To see what uses it, run: du -xhd2 ${disk.path} | sort -h`,
+          );
+        }),
+      ),
+  },
+  {
+    id: "inodes-exhausted",
+    verifies: "the disks can hold more files",
+    run: async (exam) =>
+      Promise.all(
+        (await filesystems(exam)).map(async (disk) => {
+          const { files, ffree } = disk.space;
+          // btrfs has no fixed number of inodes, and reports 0 of 0.
+          if (files === 0 || ffree >= Math.max(FEWEST_INODES, await threshold(exam, disk, "inodesFree", files)))
+            return undefined;
+          return shortage(
+            disk,
+            `the disk at ${disk.path} is out of inodes, whatever space it has free`,
+            `${ffree} of ${files} are free`,
+            `Delete small files. To find them, run: du -xd2 --inodes ${disk.path} | sort -n`,
+          );
+        }),
+      ),
+  },
+];

@@ -1,0 +1,157 @@
+import { join } from "node:path";
+import { unique } from "../../../data.ts";
+import { isLocalNameserver } from "../../../facts/resolver.ts";
+import { LINKS } from "../../chain.ts";
+import type { NodeCheck } from "../../declare.ts";
+import { restartUnit, setAside } from "../../declare.ts";
+import { hostFacts } from "../../node/host.ts";
+import { configuredKubelet, staticManifests, theKubelet } from "../../node/kubelet.ts";
+import { dyingWords, serviceNamed } from "../../node/services.ts";
+import { runningForMs } from "../../node/units.ts";
+
+const CONFIG_REFUSAL = /failed to (load|decode|validate) kubelet config|invalid configuration/i;
+
+export const KUBELET_CHECKS: NodeCheck[] = [
+  {
+    id: "kubelet-config-invalid",
+    verifies: "the kubelet's config loads",
+    breaks: ["kubelet"],
+    needs: ["systemd"],
+    upMends: true,
+    async run(exam) {
+      const kubelet = await theKubelet(exam);
+      const refusal = await dyingWords(exam, await serviceNamed(exam, "kubelet"), CONFIG_REFUSAL);
+      const fault = kubelet?.configFault ?? (refusal?.includes("feature gate") ? undefined : refusal);
+      if (!kubelet || !fault) return undefined;
+      return {
+        // A wrong path is the fault of whatever set it.
+        needs: fault.endsWith("does not exist") ? ["kubelet"] : [],
+        summary: `the kubelet cannot use its config, ${kubelet.source}${kubelet.unit.running ? ", and will not survive a restart" : ""}`,
+        evidence: [fault],
+        remedy: "Correct or restore it, then run: systemctl restart kubelet",
+      };
+    },
+  },
+  {
+    id: "kubelet-setting-ignored",
+    verifies: "the kubelet knows every key in its config",
+    severity: "warning",
+    async run(exam) {
+      const kubelet = await configuredKubelet(exam);
+      if (!kubelet?.unit.running) return undefined;
+      const since = `_SYSTEMD_INVOCATION_ID=${kubelet.unit.properties.InvocationID}`;
+      // It says so once, as it starts, and a long log is not worth reading to its end.
+      const startedAt = Math.ceil((Date.now() - runningForMs(kubelet.unit.properties)) / 1000);
+      const { stdout } = await exam.probe.run(
+        "journalctl",
+        [since, `--until=@${startedAt + 10}`, "--output=cat", "--quiet"],
+        exam.signal,
+      );
+      const keys = unique([...stdout.matchAll(/unknown field \\*"([\w.]+)/g)].map(([, key]) => key));
+      if (keys.length === 0) return undefined;
+      return {
+        summary: `the kubelet ignores ${keys.join(", ")} in ${kubelet.source}`,
+        evidence: ['its log says "unknown field"'],
+        remedy: "Correct the spelling or the indentation, then run: systemctl restart kubelet",
+      };
+    },
+  },
+  {
+    id: "checkpoint-stale",
+    verifies: "the kubelet's CPU and memory checkpoints fit its settings",
+    breaks: ["kubelet"],
+    hopeless: true,
+    async run(exam) {
+      const line = await dyingWords(
+        exam,
+        await serviceNamed(exam, "kubelet"),
+        /could not restore state from checkpoint/,
+      );
+      if (!line) return undefined;
+      const path = join(
+        (await theKubelet(exam))?.rootDirectory ?? "",
+        /memory.manager/i.test(line) ? "memory_manager_state" : "cpu_manager_state",
+      );
+      return {
+        summary: `the kubelet's checkpoint ${path} is damaged, or from other settings`,
+        evidence: [line],
+        remedy: `Drain the node if pods have CPUs of their own. Then remove ${path} and restart the kubelet.`,
+        repair: [...setAside(path), ...restartUnit("kubelet.service")],
+      };
+    },
+  },
+  {
+    id: "manifest-invalid",
+    verifies: "each static pod's manifest parses",
+    upMends: true,
+    run: async (exam) =>
+      (await staticManifests(exam)).map(({ path, fault }) => {
+        const link = LINKS.find((name) => path.endsWith(`/${name}.yaml`));
+        if (!fault) return undefined;
+        return {
+          severity: link ? "error" : "warning",
+          breaks: link ? [link] : [],
+          summary: `the kubelet cannot read the static pod ${path}`,
+          evidence: [fault],
+          remedy: "Correct the file, or move it out of that directory.",
+        };
+      }),
+  },
+  {
+    id: "manifest-shadowed",
+    verifies: "no two files define the same static pod",
+    async run(exam) {
+      const pods = Map.groupBy(
+        (await staticManifests(exam)).filter(({ pod }) => pod),
+        ({ pod }) => `${pod?.metadata.namespace ?? "default"}/${pod?.metadata.name}`,
+      );
+      return [...pods].map(([name, manifests]) => {
+        const paths = manifests.map(({ path }) => path);
+        const copies = paths.filter((path) => !/\.(ya?ml|json)$/.test(path));
+        if (paths.length < 2) return undefined;
+        return {
+          breaks: LINKS.filter((link) => name === `kube-system/${link}`),
+          summary: `${paths.length} files define the static pod ${name}, so an edit to one may have no effect`,
+          evidence: [...paths, "the kubelet reads every file there, whatever its extension"],
+          remedy: "Move the copy out of that directory.",
+          repair: copies.length === paths.length - 1 ? setAside(...copies) : undefined,
+        };
+      });
+    },
+  },
+  {
+    id: "resolv-conf-missing",
+    verifies: "the resolv.conf that pods get exists",
+    breaks: ["pods"],
+    upMends: true,
+    async run(exam) {
+      const kubelet = await configuredKubelet(exam);
+      const path = kubelet?.settings.resolvConf;
+      if (!path || (await exam.probe.stat(path))) return undefined;
+      return {
+        summary: `the kubelet gives pods ${path}, which does not exist`,
+        evidence: [`${kubelet.source} sets resolvConf`],
+        remedy: `Set resolvConf to a file that exists, such as ${(await hostFacts(exam)).resolvConf}, and restart the kubelet.`,
+      };
+    },
+  },
+  {
+    id: "resolver-loopback",
+    verifies: "pods do not get a loopback nameserver",
+    breaks: ["dns"],
+    upMends: true,
+    async run(exam) {
+      const kubelet = await configuredKubelet(exam);
+      const path = kubelet?.settings.resolvConf;
+      const local =
+        path && (await exam.probe.read(path))?.match(/(?<=^\s*nameserver[ \t]+)[^\s#;]+/gm)?.filter(isLocalNameserver);
+      if (!kubelet || !local || local.length === 0) return undefined;
+      return {
+        summary: "pods get a loopback nameserver, which makes CoreDNS forward to itself",
+        evidence: [`${path}, which is resolvConf in ${kubelet.source}, names ${local.join(", ")}`],
+        remedy:
+          "Set resolvConf to a file with the real servers, such as /run/systemd/resolve/resolv.conf, and restart the kubelet.",
+      };
+    },
+  },
+];

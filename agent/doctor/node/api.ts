@@ -1,0 +1,153 @@
+import type { X509Certificate } from "node:crypto";
+import type { Target } from "../../clients/dial.ts";
+import { dial, servedCertificate, targetOf } from "../../clients/dial.ts";
+import type { HttpResponse, HttpSettings, NetworkError } from "../../clients/http.ts";
+import { createHttp, describeNetworkError } from "../../clients/http.ts";
+import type { Kube, KubeAccess } from "../../clients/kube.ts";
+import { connectKube } from "../../clients/kube.ts";
+import type { Exam } from "../exam.ts";
+import { ANSWER_MS, answerSignal, fact } from "../exam.ts";
+import { ADMIN_CONF, kubeletKubeconfig, loadKubeconfig } from "./credentials.ts";
+import { theKubelet } from "./kubelet.ts";
+import { TEST_POD } from "./test-pod.ts";
+
+/** How far a connection to the API server gets. A step's field is missing if it was not reached. */
+export interface ApiPath {
+  access: KubeAccess;
+  target: Target;
+  /** The name that its certificate must have. */
+  name: string;
+  ends?: { local?: string; remote?: string };
+  certificate?: X509Certificate;
+  fault?: NetworkError;
+  /** How far this machine's clock is ahead of the server's. */
+  skewMs?: number;
+}
+
+export const apiPath = fact(async (exam): Promise<ApiPath | undefined> => {
+  const access = (await kubeletKubeconfig(exam))?.access;
+  if (!access) return undefined;
+  const target = targetOf(access.server);
+  const path: ApiPath = { access, target, name: access.serverName ?? target.host };
+  try {
+    path.ends = await dial(target, ANSWER_MS);
+    path.certificate = await servedCertificate(target, path.name, ANSWER_MS);
+    const { date } = await fetchText(exam, `${access.server}/version`, { tls: { insecure: true } });
+    path.skewMs = date ? exam.probe.now().getTime() - Date.parse(date) : undefined;
+  } catch (error) {
+    if (!path.certificate) path.fault = describeNetworkError(error);
+  }
+  return path;
+});
+
+export interface TextReply {
+  status?: number;
+  text: string;
+  date?: string;
+  headers?: HttpResponse["headers"];
+  fault?: NetworkError;
+}
+
+export async function fetchText(exam: Exam, url: string, settings: HttpSettings = {}): Promise<TextReply> {
+  const http = createHttp({ ...settings, stallMs: ANSWER_MS });
+  try {
+    const { status, headers, body } = await http.request(url, { signal: answerSignal(exam) });
+    return { status, headers, date: headers.date?.toString(), text: await body.text() };
+  } catch (error) {
+    return { text: "", fault: describeNetworkError(error) };
+  } finally {
+    await http.close();
+  }
+}
+
+/** The API, with the kubelet's own credential. */
+export const apiAsNode = fact(async (exam): Promise<Kube | undefined> => {
+  const path = await apiPath(exam);
+  if (!path) return undefined;
+  if (path.fault) throw new Error("the API server is unreachable");
+  const { ca, cert, token } = path.access;
+  if (!ca || !(cert || token))
+    throw new Error("the kubelet's kubeconfig has no CA, or neither a certificate nor a token");
+  return exam.cleanUp.use(connectKube(path.access, exam.signal, ANSWER_MS));
+});
+
+/** Only a control plane has it. */
+export const apiAsAdmin = fact(async (exam): Promise<Kube | undefined> => {
+  const { access } = await loadKubeconfig(exam, ADMIN_CONF);
+  return access && exam.cleanUp.use(connectKube(access, exam.signal, ANSWER_MS));
+});
+
+export interface ClusterNode {
+  metadata: { name: string };
+  spec: { unschedulable?: boolean; podCIDRs?: string[]; taints?: { key: string; effect: string }[] };
+  status: {
+    conditions?: { type: string; status: string; message?: string }[];
+    addresses?: { type: string; address: string }[];
+    allocatable?: { pods?: string };
+    nodeInfo?: { machineID?: string; systemUUID?: string; kubeletVersion?: string };
+  };
+}
+
+/** `null` if the cluster has no such Node, and nothing if this machine is not a member of one. */
+export const ownNode = fact(async (exam): Promise<ClusterNode | null | undefined> => {
+  const [kubelet, kube, config] = await Promise.all([theKubelet(exam), apiAsNode(exam), kubeletKubeconfig(exam)]);
+  if (!kubelet || !kube || config?.bootstrap) return undefined;
+  return (await kube.get<ClusterNode>(`/api/v1/nodes/${encodeURIComponent(kubelet.nodeName)}`)) ?? null;
+});
+
+export interface ClusterPod {
+  metadata: { name: string; namespace: string; ownerReferences?: { kind: string }[] };
+  status: Partial<
+    Record<
+      "containerStatuses" | "initContainerStatuses",
+      { image: string; state?: { waiting?: { reason?: string; message?: string } } }[]
+    >
+  >;
+}
+
+export const ownPods = fact(async (exam): Promise<ClusterPod[]> => {
+  const node = await ownNode(exam);
+  const selector = encodeURIComponent(
+    `spec.nodeName=${node?.metadata.name},status.phase!=Succeeded,status.phase!=Failed`,
+  );
+  const list = node
+    ? await (await apiAsNode(exam))?.get<{ items: ClusterPod[] }>(
+        `/api/v1/pods?resourceVersion=0&fieldSelector=${selector}`,
+      )
+    : undefined;
+  return list?.items.filter(({ metadata }) => !metadata.name.startsWith(TEST_POD)) ?? [];
+});
+
+/** The containers that are not running, with the kubelet's reason. */
+export async function waitingContainers(
+  exam: Exam,
+): Promise<{ pod: string; image: string; reason: string; message: string; isAddOn: boolean }[]> {
+  return (await ownPods(exam)).flatMap(({ metadata, status }) =>
+    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].flatMap(({ image, state }) => {
+      const { reason, message = "" } = state?.waiting ?? {};
+      const isAddOn =
+        /^(kube|calico|tigera|cilium)\b/.test(metadata.namespace) &&
+        metadata.ownerReferences?.[0]?.kind === "DaemonSet";
+      return reason ? [{ pod: `${metadata.namespace}/${metadata.name}`, image, reason, message, isAddOn }] : [];
+    }),
+  );
+}
+
+export function internalAddresses({ status }: ClusterNode): string[] {
+  return status.addresses?.filter(({ type }) => type === "InternalIP").map(({ address }) => address) ?? [];
+}
+
+/** The addresses of the cluster's DNS Service, and whether a pod stands behind it. Nothing if there is no such Service. */
+export const clusterDns = fact(async (exam): Promise<{ addresses: string[]; ready: boolean } | undefined> => {
+  const kube = (await ownNode(exam)) ? await apiAsNode(exam) : undefined;
+  const [service, endpoints] = await Promise.all([
+    kube?.get<{ spec: { clusterIPs?: string[] } }>("/api/v1/namespaces/kube-system/services/kube-dns"),
+    kube?.get<{ subsets?: { addresses?: unknown[] }[] }>("/api/v1/namespaces/kube-system/endpoints/kube-dns"),
+  ]);
+  return (
+    service && {
+      addresses: service.spec.clusterIPs ?? [],
+      ready: endpoints?.subsets?.some(({ addresses }) => addresses?.length) ?? false,
+    }
+  );
+});

@@ -1,0 +1,109 @@
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { removeFile, writeAtomically } from "../../clients/files.ts";
+import { untilAborted } from "../../clients/http.ts";
+import { sleep, stopwatch } from "../../clients/time.ts";
+import { unique } from "../../data.ts";
+import { formatDuration } from "../../format.ts";
+import { kubeletComplaint } from "../../resources/node/complaint.ts";
+import type { Exam } from "../exam.ts";
+import { asRoot, fact } from "../exam.ts";
+import { ownNode, ownPods } from "./api.ts";
+import type { Kubelet } from "./kubelet.ts";
+import { configuredKubelet } from "./kubelet.ts";
+import { criState, podSandboxes, runtimeImages, runtimeSettings, workingCri } from "./runtime.ts";
+
+export const TEST_POD = "node-agent-doctor";
+
+/** The file of `up`'s own proof, so that `up` too clears away what a killed doctor left. */
+const MANIFEST_NAME = "node-agent-proof.json";
+const START_MS = 6500;
+const QUIET_MS = 1000;
+
+export type TestPod = { address: string; pid?: number } | { complaint: string };
+
+/** Has the kubelet start a pause pod with its own network, which lasts until the exam ends. */
+export const testPod = fact(async (exam): Promise<TestPod | undefined> => {
+  const kubelet = await configuredKubelet(exam);
+  if (!kubelet || exam.passive) return undefined;
+  const image = await prepare(exam, kubelet);
+  const cri = await workingCri(exam);
+  const name = `${TEST_POD}-${randomBytes(3).toString("hex")}`;
+  const path = join(kubelet.settings.staticPodPath, MANIFEST_NAME);
+  exam.signal.throwIfAborted();
+  const written = writeAtomically(path, pauseManifest(name, image));
+  exam.cleanUp.defer(() =>
+    written.then(
+      () => removeFile(path),
+      () => undefined,
+    ),
+  );
+  await written;
+
+  const elapsed = stopwatch();
+  for (let round = 1; elapsed() < START_MS; round++) {
+    await sleep(100, exam.signal);
+    const sandbox = (await cri.sandboxes()).find((other) => other.ready && other.name.startsWith(name));
+    if (sandbox && (await cri.containers()).some(({ sandboxId, running }) => running && sandboxId === sandbox.id)) {
+      return {
+        address: await cri.sandboxAddress(sandbox.id),
+        pid: await cri.sandboxPid(sandbox.id).catch(() => undefined),
+      };
+    }
+    const complaint = elapsed() > QUIET_MS && round % 3 === 0 && (await kubeletComplaint(name, exam.signal));
+    if (complaint) return { complaint: complaint.replaceAll(name, TEST_POD) };
+  }
+  throw new Error(`a test pod has neither started nor failed in ${formatDuration(START_MS)}`);
+});
+
+/** Gives the image to run, or throws the reason not to try. */
+async function prepare(exam: Exam, { unit, settings }: Kubelet): Promise<string> {
+  asRoot(exam);
+  if (!unit.running) throw new Error("the kubelet is not running");
+  if (exam.agent.lastRun?.outcome === "running") throw new Error("`agent up` is at work, and tests that itself");
+  if (!settings.staticPodPath || !(await exam.probe.stat(settings.staticPodPath))?.isDirectory())
+    throw new Error("the kubelet has no directory of static pods to put a test pod in");
+  const [state, sandboxes, images, runtime] = await Promise.all([
+    criState(exam),
+    podSandboxes(exam),
+    runtimeImages(exam),
+    runtimeSettings(exam),
+  ]);
+  if (state?.conditions.some(({ type, met }) => type === "NetworkReady" && !met))
+    throw new Error("the pod network is not ready");
+
+  // A static pod is critical to the kubelet, which would evict someone's pod to make room for it.
+  const [node, pods] = await untilAborted(Promise.all([ownNode(exam), ownPods(exam)]), AbortSignal.timeout(1500)).catch(
+    () => [],
+  );
+  const started = unique(
+    sandboxes.filter(({ name, ready }) => (ready || !pods) && !name.startsWith(TEST_POD)).map(({ uid }) => uid),
+  );
+  const limit = Math.min(settings.maxPods, Number(node?.status.allocatable?.pods ?? settings.maxPods));
+  // One more place is left for the pod of a doctor that has just ended.
+  if (Math.max(started.length, pods?.length ?? 0) + 1 >= limit) throw new Error("the node has no room for a test pod");
+
+  const names = images.flatMap((image) => image.names);
+  const image = runtime?.sandboxImage ?? names.find((name) => /\/pause[:@]/.test(name));
+  if (!image) throw new Error("the runtime has no pause image to test with");
+  return image;
+}
+
+/** It meets the restricted Pod Security level, so that any cluster accepts its mirror pod. */
+function pauseManifest(name: string, image: string): string {
+  const securityContext = {
+    runAsNonRoot: true,
+    runAsUser: 65535,
+    allowPrivilegeEscalation: false,
+    capabilities: { drop: ["ALL"] },
+    seccompProfile: { type: "RuntimeDefault" },
+  };
+  const containers = [{ name: "pause", image, imagePullPolicy: "IfNotPresent", securityContext }];
+  const spec = {
+    terminationGracePeriodSeconds: 0,
+    dnsPolicy: "Default",
+    tolerations: [{ operator: "Exists" }],
+    containers,
+  };
+  return JSON.stringify({ apiVersion: "v1", kind: "Pod", metadata: { name, namespace: "kube-system" }, spec });
+}
