@@ -1,4 +1,6 @@
+import { sysctlPath } from "../config/schema/kernel.ts";
 import { file } from "../resources/file.ts";
+import type { ModuleResource } from "../resources/kernel.ts";
 import { kernelModule, type SysctlResource, swapOff, sysctl } from "../resources/kernel.ts";
 import type { Resource } from "../resources/resource.ts";
 import { NOTICE } from "./formats/text.ts";
@@ -12,25 +14,43 @@ export function kernelModules({ kubeProxy }: NodeSpec): string[] {
 
 export function host(node: NodeSpec): Resource[] {
   const modules = kernelModules(node).map(kernelModule);
-  const required = networkSettings(node, modules);
+  const theirs = userSysctls(node);
+  const ours = (settings: SysctlResource[]): SysctlResource[] =>
+    settings.filter(({ id }) => !theirs.some((setting) => setting.id === id));
+  const required = ours(networkSettings(node, modules));
   // Each container and each followed log takes an inotify instance, and the defaults run out.
-  const floors = [
+  const floors = ours([
     sysctl("fs/inotify/max_user_instances", "8192", { floor: true }),
     sysctl("fs/inotify/max_user_watches", "1048576", { floor: true }),
-  ];
-  const persist = (path: string, settings: SysctlResource[], prefix = ""): Resource =>
-    file(path, NOTICE + settings.map(({ key, value }) => `${prefix}${dotted(key)} = ${value}\n`).join(""));
+  ]);
 
   return [
     ...modules,
-    file("/etc/modules-load.d/node-agent.conf", NOTICE + modules.map(({ name }) => `${name}\n`).join("")),
+    modulesFile("node-agent.conf", modules),
     ...required,
     ...floors,
     // The last file to name a key wins: hardening files must not turn forwarding off, and an admin's limits must stand.
-    persist("/etc/sysctl.d/zz-node-agent.conf", required),
-    persist("/etc/sysctl.d/10-node-agent-limits.conf", floors, "-"),
+    sysctlFile("zz-node-agent.conf", required),
+    sysctlFile("10-node-agent-limits.conf", floors, "-"),
     ...(node.config.host.swap === "off" ? [swapOff()] : []),
   ];
+}
+
+/** Those of `kernel.sysctls` that the node would not set so anyway. Each takes the place of ours with its key. */
+export function userSysctls(node: NodeSpec, needs: Resource[] = []): SysctlResource[] {
+  const required = node.config.role === "etcd" ? [] : networkSettings(node, []);
+  return Object.entries(node.config.kernel.sysctls)
+    .map(([key, value]) => sysctl(sysctlPath(key), String(value).replace(/\s+/g, " "), { needs }))
+    .filter(({ key, value }) => !required.some((setting) => setting.key === key && setting.value === value));
+}
+
+export function sysctlFile(name: string, settings: SysctlResource[], prefix = ""): Resource {
+  const lines = settings.map(({ key, value }) => `${prefix}${dotted(key)} = ${value}\n`);
+  return file(`/etc/sysctl.d/${name}`, NOTICE + lines.join(""));
+}
+
+export function modulesFile(name: string, modules: ModuleResource[]): Resource {
+  return file(`/etc/modules-load.d/${name}`, NOTICE + modules.map((module) => `${module.name}\n`).join(""));
 }
 
 function networkSettings(node: NodeSpec, modules: Resource[]): SysctlResource[] {

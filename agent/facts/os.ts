@@ -6,7 +6,7 @@ export interface OperatingSystem {
   name: string;
 }
 
-type Packager = "apt" | "dnf" | "tdnf" | "zypper" | "pacman";
+export type Packager = "apt" | "dnf" | "tdnf" | "zypper" | "pacman";
 
 const PACKAGERS = new Map<string, Packager>([
   ["debian", "apt"],
@@ -40,14 +40,22 @@ const PACKAGES: { programs: RegExp; usually: string; except?: Partial<Record<Pac
   { programs: /^conntrack$/, usually: "conntrack-tools", except: { apt: "conntrack" } },
   { programs: /^modprobe$/, usually: "kmod" },
   { programs: /^(u?mount|swapo(n|ff)|losetup)$/, usually: "util-linux", except: { apt: "mount" } },
-  { programs: /^(flock|nsenter|blkid|lsblk|findmnt)$/, usually: "util-linux" },
+  { programs: /^(flock|nsenter|blkid|lsblk|findmnt|wipefs|partx|setpriv)$/, usually: "util-linux" },
   { programs: /^sysctl$/, usually: "procps-ng", except: { apt: "procps", zypper: "procps" } },
   { programs: /^(systemctl|journalctl|systemd-notify)$/, usually: "systemd" },
   { programs: /^ctr$/, usually: "containerd", except: { zypper: "containerd-ctr" } },
   { programs: /^containerd-shim-runc-v2$/, usually: "containerd" },
   { programs: /^apparmor_parser$/, usually: "apparmor", except: { zypper: "apparmor-parser" } },
-  { programs: /^mkfs\.ext4$/, usually: "e2fsprogs" },
-  { programs: /^mkfs\.xfs$/, usually: "xfsprogs" },
+  { programs: /^(mkfs\.ext4|resize2fs)$/, usually: "e2fsprogs" },
+  { programs: /^(mkfs\.xfs|xfs_growfs)$/, usually: "xfsprogs" },
+  { programs: /^sfdisk$/, usually: "util-linux", except: { apt: "fdisk" } },
+  {
+    programs: /^(useradd|groupadd)$/,
+    usually: "shadow",
+    except: { apt: "passwd", dnf: "shadow-utils", tdnf: "shadow-utils" },
+  },
+  { programs: /^visudo$/, usually: "sudo" },
+  { programs: /^sshd$/, usually: "openssh-server", except: { pacman: "openssh" } },
 ];
 
 export async function readOperatingSystem(probe: Probe): Promise<OperatingSystem> {
@@ -61,13 +69,19 @@ export async function readOperatingSystem(probe: Probe): Promise<OperatingSystem
   };
 }
 
+export function packagerOf(os: OperatingSystem): Packager | undefined {
+  return [os.id, ...os.idLike].map((id) => PACKAGERS.get(id)).find(Boolean);
+}
+
+export function packageOf(program: string, packager: Packager): string {
+  const known = PACKAGES.find((entry) => entry.programs.test(program));
+  return known?.except?.[packager] ?? known?.usually ?? program;
+}
+
 /** A remedy with the one command that installs all of `programs` on this distribution. */
 export function installRemedy(os: OperatingSystem, programs: string[]): string {
-  const packager = [os.id, ...os.idLike].map((id) => PACKAGERS.get(id)).find(Boolean);
+  const packager = packagerOf(os);
   if (!packager) return `Add ${programs.join(", ")} to this ${os.name} image.`;
-  const packages = programs.map((program) => {
-    const known = PACKAGES.find((entry) => entry.programs.test(program));
-    return known?.except?.[packager] ?? known?.usually ?? program;
-  });
+  const packages = programs.map((program) => packageOf(program, packager));
   return `Run: ${INSTALL[packager]} ${[...new Set(packages)].join(" ")}`;
 }

@@ -1,5 +1,14 @@
 import type { Resource } from "../../resources/resource.ts";
 import type { NodeSpec } from "../spec.ts";
+import { accountsOf, accountTools } from "./accounts.ts";
+import { diskTools, storageOf } from "./disks.ts";
+import { firewallTools, natRules } from "./firewall.ts";
+import { kernelSettings } from "./kernel.ts";
+import { packageSet } from "./packages.ts";
+import { sshdTools, sshServer } from "./sshd.ts";
+import { rebootPolicy } from "./updates.ts";
+
+export { installsTools } from "./packages.ts";
 
 /** The machine under the node, whatever its role. */
 export interface Machine {
@@ -13,11 +22,27 @@ export interface Machine {
 }
 
 /** `tools` are the programs that the node needs from its host. */
-export function machine(_node: NodeSpec, _tools: string[]): Machine {
-  return { resources: [], mounts: [], accounts: [], packages: [] };
-}
-
-/** Whether missing host tools are installed, and so are no reason to refuse the host. */
-export function installsTools(_node: NodeSpec): boolean {
-  return false;
+export function machine(node: NodeSpec, tools: string[]): Machine {
+  const { config } = node;
+  const ownTools = [...diskTools(config), ...accountTools(config), ...sshdTools(config), ...firewallTools(config)];
+  const software = packageSet(node, tools, ownTools);
+  const kernel = kernelSettings(node, software.ready);
+  // A rule or a module may be what gives a disk its name.
+  const storage = storageOf(config, [...software.ready, ...kernel.devices]);
+  const people = accountsOf(config, software.ready, storage.mounts);
+  return {
+    resources: [
+      ...software.resources,
+      ...kernel.resources,
+      ...storage.resources,
+      ...people.resources,
+      // Passwords are turned off only once the keys are in.
+      ...sshServer(node, [...software.ready, ...people.resources]),
+      ...natRules(node, software.ready),
+      ...rebootPolicy(node, software.ready),
+    ],
+    mounts: storage.mounts,
+    accounts: people.accounts,
+    packages: software.ready,
+  };
 }

@@ -9,12 +9,13 @@ import { plugIn } from "../network.ts";
 import { RUNC } from "../teardown.ts";
 import { DATA_DIRECTORIES, type NodeParts } from "./disk.ts";
 import type { NodeRecord } from "./record.ts";
+import { nodeRecords } from "./record.ts";
 
 /** Each of these acts on the whole machine, whatever the namespace. */
 const WITHHELD_CAPABILITIES = ["sys_boot", "sys_module", "sys_rawio", "sys_time"];
 const CGROUP_V1_ARGUMENTS = ["SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1", "systemd.unified_cgroup_hierarchy=0"];
 
-export async function writeSpec({ name }: NodeRecord, parts: NodeParts): Promise<void> {
+export async function writeSpec({ name, options }: NodeRecord, parts: NodeParts): Promise<void> {
   const capabilities = await nodeCapabilities();
   const cgroupV2 = existsSync("/sys/fs/cgroup/cgroup.controllers");
   const spec = {
@@ -50,11 +51,33 @@ export async function writeSpec({ name }: NodeRecord, parts: NodeParts): Promise
         { type: "network", path: `/run/netns/${nodeId(name)}` },
       ],
       readonlyPaths: ["/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"],
-      // A privileged pod, such as kube-proxy's, asks for every device and cannot get more than its node has.
-      resources: { devices: [{ allow: true, access: "rwm" }] },
+      ...deviceAccess(options.disks),
     },
   };
   await writeFile(join(nodeDir(name), "config.json"), JSON.stringify(spec));
+}
+
+function deviceAccess(disks: string[] | undefined): object {
+  // A privileged pod, such as kube-proxy's, asks for every device and cannot get more than its node has.
+  if (!disks) return { resources: { devices: [{ allow: true, access: "rwm" }] } };
+  const devices = disks.map((path) => {
+    const [, name] = /^\/dev\/(loop\d+(p\d+)?)$/.exec(path) ?? [];
+    if (!name) throw new Error(`${path} is not a loop device.`);
+    const [major, minor] = readFileSync(`/sys/class/block/${name}/dev`, "utf8").split(":").map(Number);
+    return { path, type: "b", major, minor, fileMode: 0o600 };
+  });
+  // runc adds null, zero, random and the terminals.
+  const allowed = devices.map(({ type, major, minor }) => ({ allow: true, access: "rwm", type, major, minor }));
+  return { devices, resources: { devices: [{ allow: false, access: "rwm" }, ...allowed] } };
+}
+
+/** Entering a node's namespaces does not bring a process under its device rules; joining its cgroup does. */
+function underDeviceRules(name: string): string[] {
+  if (!nodeRecords().find((record) => record.name === name)?.options.disks) return [];
+  const groups = readFileSync(`/proc/${initPid(name)}/cgroup`, "utf8");
+  const [, controller = "", path] = /^\d+:(devices):(.*)$/m.exec(groups) ?? /^0:():(.*)$/m.exec(groups) ?? [];
+  if (!path) throw new Error(`${name} is in no cgroup that limits devices.`);
+  return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', join("/sys/fs/cgroup", controller, path, "cgroup.procs")];
 }
 
 export async function powerOn(node: NodeRecord): Promise<void> {
@@ -77,6 +100,7 @@ export async function powerOn(node: NodeRecord): Promise<void> {
 export function onNode(name: string, argv: string[], env?: Record<string, string>): string[] {
   const withheld = WITHHELD_CAPABILITIES.map((capability) => `-${capability}`).join(",");
   return [
+    ...underDeviceRules(name),
     ...[
       "nsenter",
       "--target",

@@ -11,6 +11,8 @@ export interface NodeOptions {
   images?: boolean;
   /** `true` is dual stack. */
   ipv6?: boolean | "only";
+  /** Loop devices of the host. The node has these, and can open no other disk, nor run a privileged pod. */
+  disks?: string[];
 }
 
 /** Kept on disk, so that a later command can pick up a node that an earlier one booted. */

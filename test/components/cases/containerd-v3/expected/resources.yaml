@@ -1,10 +1,21 @@
+packages:
+  kind: packages
+  needs: []
+  manager: apt
+  wanted: []
+  tools:
+    mount: mount
+    iptables: iptables
+  timeoutMs: 600000
 module overlay:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: overlay
 module br_netfilter:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: br_netfilter
 /etc/modules-load.d/node-agent.conf:
   kind: file
@@ -133,6 +144,7 @@ containerd.service:
     - /etc/containerd/config.toml
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -223,6 +235,7 @@ kubelet.service:
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml

@@ -1,10 +1,22 @@
+packages:
+  kind: packages
+  needs: []
+  manager: apt
+  wanted: []
+  tools:
+    useradd: passwd
+    mount: mount
+    iptables: iptables
+  timeoutMs: 600000
 module overlay:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: overlay
 module br_netfilter:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: br_netfilter
 /etc/modules-load.d/node-agent.conf:
   kind: file
@@ -44,7 +56,8 @@ sysctl fs.inotify.max_user_watches:
   mode: "644"
 swap off:
   kind: swap-off
-  needs: []
+  needs:
+    - packages
 the control plane's certificates:
   kind: pki-check
   needs:
@@ -564,7 +577,8 @@ the control plane's certificates:
   mode: "644"
 user etcd:
   kind: user
-  needs: []
+  needs:
+    - packages
   name: etcd
 artifact etcd:
   kind: artifact
@@ -821,6 +835,7 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact etcd
     - /etc/systemd/system/etcd.service
@@ -883,6 +898,7 @@ kube-apiserver.service:
     - /etc/kubernetes/pki/apiserver-etcd-client.crt
     - /etc/kubernetes/audit/policy.yaml
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kube-apiserver
     - /etc/systemd/system/kube-apiserver.service
@@ -937,6 +953,7 @@ kube-controller-manager.service:
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kube-controller-manager
     - /etc/systemd/system/kube-controller-manager.service
@@ -982,6 +999,7 @@ kube-scheduler.service:
     - /etc/systemd/system/kube-scheduler.service
     - /etc/kubernetes/scheduler.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kube-scheduler
     - /etc/systemd/system/kube-scheduler.service
@@ -1914,6 +1932,7 @@ node-agent-approve.timer:
     - /etc/systemd/system/node-agent-approve.service
     - /etc/systemd/system/node-agent-approve.timer
     - systemd daemon-reload
+    - packages
   restartOn:
     - /etc/systemd/system/node-agent-approve.service
     - /etc/systemd/system/node-agent-approve.timer
@@ -1974,6 +1993,7 @@ containerd.service:
     - /etc/containerd/config.toml
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -2070,6 +2090,7 @@ kubelet.service:
     - /var/lib/kubelet/pki/kubelet-client-current.pem
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - kubelet's first serving certificate
     - artifact kubelet
@@ -2157,6 +2178,7 @@ kube-proxy.service:
     - /var/lib/kubelet/pki/kubelet-client-current.pem
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kube-proxy
     - /etc/kubernetes/kube-proxy.yaml
@@ -2193,6 +2215,7 @@ kube-proxy-rotation.path:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service

@@ -1,10 +1,22 @@
+packages:
+  kind: packages
+  needs: []
+  manager: apt
+  wanted: []
+  tools:
+    useradd: passwd
+    mount: mount
+    iptables: iptables
+  timeoutMs: 600000
 module overlay:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: overlay
 module br_netfilter:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: br_netfilter
 /etc/modules-load.d/node-agent.conf:
   kind: file
@@ -44,7 +56,8 @@ sysctl fs.inotify.max_user_watches:
   mode: "644"
 swap off:
   kind: swap-off
-  needs: []
+  needs:
+    - packages
 the control plane's certificates:
   kind: pki-check
   needs:
@@ -564,7 +577,8 @@ the control plane's certificates:
   mode: "644"
 user etcd:
   kind: user
-  needs: []
+  needs:
+    - packages
   name: etcd
 artifact etcd:
   kind: artifact
@@ -821,6 +835,7 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact etcd
     - /etc/systemd/system/etcd.service
@@ -2080,6 +2095,7 @@ node-agent-approve.timer:
     - /etc/systemd/system/node-agent-approve.service
     - /etc/systemd/system/node-agent-approve.timer
     - systemd daemon-reload
+    - packages
   restartOn:
     - /etc/systemd/system/node-agent-approve.service
     - /etc/systemd/system/node-agent-approve.timer
@@ -2140,6 +2156,7 @@ containerd.service:
     - /etc/containerd/config.toml
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -2235,6 +2252,7 @@ kubelet.service:
     - /var/lib/kubelet/pki/kubelet-client-current.pem
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - kubelet's first serving certificate
     - artifact kubelet
@@ -2319,6 +2337,7 @@ kube-proxy.service:
     - /var/lib/kubelet/pki/kubelet-client-current.pem
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kube-proxy
     - /etc/kubernetes/kube-proxy.yaml
@@ -2355,6 +2374,7 @@ kube-proxy-rotation.path:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service

@@ -1,10 +1,22 @@
+packages:
+  kind: packages
+  needs: []
+  manager: apt
+  wanted: []
+  tools:
+    mount: mount
+    iptables: iptables
+    nft: nftables
+  timeoutMs: 600000
 module overlay:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: overlay
 module br_netfilter:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: br_netfilter
 /etc/modules-load.d/node-agent.conf:
   kind: file
@@ -62,7 +74,8 @@ sysctl fs.inotify.max_user_watches:
   mode: "644"
 swap off:
   kind: swap-off
-  needs: []
+  needs:
+    - packages
 cluster membership:
   kind: membership
   needs: []
@@ -147,6 +160,7 @@ containerd.service:
     - /etc/containerd/config.toml
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -241,6 +255,7 @@ kubelet.service:
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
@@ -298,6 +313,7 @@ node-agent-masquerade.service:
     - /etc/node-agent/masquerade.iptables
     - /etc/systemd/system/node-agent-masquerade.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - /etc/node-agent/masquerade.iptables
     - /etc/systemd/system/node-agent-masquerade.service
@@ -354,6 +370,7 @@ node-agent-masquerade6.service:
     - /etc/node-agent/masquerade.ip6tables
     - /etc/systemd/system/node-agent-masquerade6.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - /etc/node-agent/masquerade.ip6tables
     - /etc/systemd/system/node-agent-masquerade6.service
@@ -459,6 +476,7 @@ kube-proxy.service:
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kube-proxy
     - /etc/kubernetes/kube-proxy.yaml
@@ -495,6 +513,7 @@ kube-proxy-rotation.path:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
     - systemd daemon-reload
+    - packages
   restartOn:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service

@@ -1,6 +1,15 @@
+packages:
+  kind: packages
+  needs: []
+  manager: apt
+  wanted: []
+  tools:
+    useradd: passwd
+  timeoutMs: 600000
 user etcd:
   kind: user
-  needs: []
+  needs:
+    - packages
   name: etcd
 artifact etcd:
   kind: artifact
@@ -242,6 +251,7 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact etcd
     - /etc/systemd/system/etcd.service

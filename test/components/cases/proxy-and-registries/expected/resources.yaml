@@ -1,10 +1,21 @@
+packages:
+  kind: packages
+  needs: []
+  manager: apt
+  wanted: []
+  tools:
+    mount: mount
+    iptables: iptables
+  timeoutMs: 600000
 module overlay:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: overlay
 module br_netfilter:
   kind: module
-  needs: []
+  needs:
+    - packages
   name: br_netfilter
 /etc/modules-load.d/node-agent.conf:
   kind: file
@@ -44,7 +55,8 @@ sysctl fs.inotify.max_user_watches:
   mode: "644"
 swap off:
   kind: swap-off
-  needs: []
+  needs:
+    - packages
 /etc/node-agent/proxy.env:
   kind: file
   needs: []
@@ -134,6 +146,7 @@ containerd.service:
     - /etc/systemd/system/containerd.service
     - /etc/node-agent/proxy.env
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -250,6 +263,7 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
     - /etc/node-agent/proxy.env
     - systemd daemon-reload
+    - packages
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml

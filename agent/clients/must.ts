@@ -1,0 +1,12 @@
+import type { Cause } from "../errors.ts";
+import { Exit, Failure } from "../errors.ts";
+import type { RunOptions } from "./process.ts";
+import { run } from "./process.ts";
+
+/** Runs a host tool and gives what it printed. If it fails, that is the host's fault, and its last words say why. */
+export async function mustRun(argv: string[], cause: Omit<Cause, "evidence">, options: RunOptions): Promise<string> {
+  const [program = "", ...args] = argv;
+  const outcome = await run(program, args, options);
+  if (outcome.ok) return outcome.stdout;
+  throw new Failure(Exit.host, { ...cause, evidence: outcome.stderr.split(/\r?\n/).filter(Boolean).slice(-3) });
+}

@@ -1,0 +1,4 @@
+declare module "*.mount" {
+  const text: string;
+  export default text;
+}

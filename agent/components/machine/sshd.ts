@@ -1,0 +1,53 @@
+import { hostPort, normalizeIp } from "../../cidr.ts";
+import { NODE_IP } from "../../config/schema/accounts.ts";
+import type { Config } from "../../config/schema/index.ts";
+import { unique } from "../../data.ts";
+import type { SshdResource } from "../../resources/machine/sshd.ts";
+import type { Resource } from "../../resources/resource.ts";
+import { place } from "../../resources/resource.ts";
+import type { NodeSpec } from "../spec.ts";
+import { asLines } from "./lines.ts";
+
+const SSH_PORT = 22;
+
+function isConfigured({ sshd }: Config): boolean {
+  return sshd.listen.length > 0 || sshd.port !== undefined || Object.keys(sshd.options).length > 0;
+}
+
+export function sshdTools(config: Config): string[] {
+  return isConfigured(config) ? ["sshd"] : [];
+}
+
+export function sshServer({ config, ip }: NodeSpec, needs: Resource[]): SshdResource[] {
+  if (!isConfigured(config)) return [];
+  const { listen, port, options } = config.sshd;
+  const addresses = unique(listen.map((address) => (address === NODE_IP ? ip : normalizeIp(address))));
+  const streams =
+    addresses.length > 0 ? addresses.map((address) => hostPort(address, port ?? SSH_PORT)) : port ? [port] : [];
+  const lines = [
+    ...(port ? [`Port ${port}`] : []),
+    ...addresses.map((address) => `ListenAddress ${port ? hostPort(address, port) : address}`),
+    ...Object.entries(options).flatMap(([keyword, values]) =>
+      [values].flat().map((value) => `${keyword} ${value === true ? "yes" : value === false ? "no" : value}`),
+    ),
+  ];
+  // At boot a socket is bound before any address is up. Ubuntu's binds IPv6 alone, which a bare port must not.
+  const socket = [
+    ...["[Socket]", "ListenStream=", ...streams.map((stream) => `ListenStream=${stream}`), "FreeBind=yes"],
+    `BindIPv6Only=${addresses.length > 0 ? "ipv6-only" : "both"}`,
+  ];
+  // sshd has no FreeBind. It exits if its address is late, and Debian's unit then gives up for good.
+  const service = [
+    ...["[Unit]", "Wants=network-online.target", "After=network-online.target", "StartLimitIntervalSec=0"],
+    ...["[Service]", "Restart=on-failure", "RestartSec=5", "RestartPreventExitStatus="],
+  ];
+  return [
+    {
+      ...place("sshd", "sshd", { needs }),
+      lines,
+      addresses,
+      socketDropIn: streams.length > 0 ? asLines(socket) : undefined,
+      serviceDropIn: addresses.length > 0 ? asLines(service) : undefined,
+    },
+  ];
+}

@@ -1,0 +1,157 @@
+import { randomUUID } from "node:crypto";
+import { constants } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { syncPath } from "../../clients/files.ts";
+import { mustRun } from "../../clients/must.ts";
+import type { Waiter } from "../../clients/patience.ts";
+import { NotYet, until } from "../../clients/patience.ts";
+import { readStored, writeStored } from "../../clients/stored.ts";
+import type { Disk } from "../../config/schema/disks.ts";
+import { unique } from "../../data.ts";
+import { Exit, errorCode, Failure } from "../../errors.ts";
+import { deviceNumber } from "../../facts/block.ts";
+import { STATE_DIR } from "../../paths.ts";
+import type { Change, Kind, Resource } from "../resource.ts";
+
+/** A filesystem on a device. It is never removed. */
+export interface FilesystemResource extends Resource {
+  kind: "filesystem";
+  device: string;
+  type: Disk["filesystem"];
+  mkfsOptions: string[];
+  wipe: boolean;
+  /** The config key, for messages. */
+  key: string;
+  timeoutMs: number;
+}
+
+interface Signature {
+  type: string;
+  uuid: string | null;
+}
+
+/** A format that the agent began. It is kept outside the ledger, which forgets a disk that leaves the config. */
+interface Formatting {
+  device: string;
+  uuid: string;
+  wipe: boolean;
+  finished: boolean;
+}
+
+const RECORD_FILE = join(STATE_DIR, "formatted.json");
+const RECORD_FORMAT = 1;
+const MKFS_TIMEOUT_MS = 3_600_000;
+
+export const filesystemKind: Kind<FilesystemResource> = {
+  async observe(resource, { signal }) {
+    if (!(await deviceNumber(resource.device)))
+      return { action: "create", reason: "once the device is there, if it is blank" };
+    return decide(resource, signal);
+  },
+
+  async apply(resource, context) {
+    await awaitDevice(resource, context);
+    if (await decide(resource, context.signal)) await format(resource, context.signal);
+  },
+};
+
+function awaitDevice({ device, key, timeoutMs }: FilesystemResource, waiter: Waiter): Promise<void> {
+  return until(waiter, timeoutMs, async () => {
+    if (await deviceNumber(device)) return;
+    throw new NotYet(Exit.service, {
+      id: "disk-missing",
+      summary: `there is no block device at ${device}`,
+      remedy: `Attach the disk, or correct ${key}.device. \`ls -l /dev/disk/by-*\` lists what there is.`,
+    });
+  });
+}
+
+/** Whether to format. Throws if the device holds something else, which may not be destroyed. */
+async function decide(
+  { device, type, wipe, key }: FilesystemResource,
+  signal: AbortSignal,
+): Promise<Change | undefined> {
+  const found = await signatures(device, signal);
+  if (found.length === 0) return { action: "create", reason: `it is blank, and becomes ${type}` };
+
+  const holds = unique(found.map((signature) => signature.type)).join(", ");
+  const isOnDevice = ({ uuid }: Formatting): boolean => found.some((signature) => signature.uuid === uuid);
+  const past = await pastFormats();
+  if (past.some((format) => !format.finished && isOnDevice(format))) {
+    return { action: "create", reason: "its formatting was cut short" };
+  }
+  // The disk may have a new name by now, and the name a new disk.
+  const wiped = past.some((format) => format.wipe && (format.device === device || isOnDevice(format)));
+  if (wipe && !wiped) return { action: "create", reason: `this DESTROYS the ${holds} on it` };
+  if (holds === type) return undefined;
+  throw new Failure(Exit.host, {
+    id: "disk-not-blank",
+    summary: `${device} holds ${holds}, where ${type} or a blank device was expected`,
+    evidence: ["nothing was written to it", ...(wiped ? ["it has been wiped once, and is never wiped again"] : [])],
+    remedy: `Check ${key}.device and ${key}.filesystem. To destroy what it holds, ${wiped ? `run: wipefs --all ${device}` : `set ${key}.wipe = true.`}`,
+  });
+}
+
+/** Not blkid, which answers the same for a blank device and for one that it cannot read. */
+async function signatures(device: string, signal: AbortSignal): Promise<Signature[]> {
+  const cause = { id: "disk-unreadable", summary: `cannot tell what ${device} holds`, remedy: "See dmesg." };
+  await mustRun(["dd", `if=${device}`, "of=/dev/null", "bs=1M", "count=1", "status=none"], cause, { signal });
+  const listing = await mustRun(["wipefs", "--no-act", "--json", "--output=TYPE,UUID", device], cause, { signal });
+  return listing.trim() ? JSON.parse(listing).signatures : [];
+}
+
+async function format(
+  { device, type, mkfsOptions, wipe, key }: FilesystemResource,
+  signal: AbortSignal,
+): Promise<void> {
+  await refuseIfInUse(device, key);
+  const cause = {
+    id: "mkfs-failed",
+    summary: `${device} could not be formatted`,
+    remedy: `Check ${key}.mkfs_options.`,
+  };
+  await mustRun(["wipefs", "--all", device], cause, { signal });
+  await syncPath(device);
+
+  // By this UUID the next run knows a half-made filesystem for the agent's own.
+  const uuid = randomUUID();
+  const hasOwnUuid = mkfsOptions.some((option) => /^-U|uuid=/.test(option));
+  const naming = hasOwnUuid ? [] : { ext4: ["-U", uuid], xfs: ["-m", `uuid=${uuid}`] }[type];
+  await record({ device, uuid, wipe, finished: false });
+  await mustRun([`mkfs.${type}`, "-q", ...naming, ...mkfsOptions, device], cause, { timeoutMs: MKFS_TIMEOUT_MS });
+  const [made] = await signatures(device, signal);
+  if (!made) throw new Failure(Exit.host, { ...cause, evidence: [`mkfs.${type} succeeded, but wrote nothing`] });
+  await record({ device, uuid: made.uuid ?? uuid, wipe, finished: true }, uuid);
+}
+
+/** The kernel gives an exclusive open only if no mount, swap, RAID or LVM has the device or one of its partitions. */
+async function refuseIfInUse(device: string, key: string): Promise<void> {
+  try {
+    await (await open(device, constants.O_RDONLY | constants.O_EXCL)).close();
+  } catch (error) {
+    if (errorCode(error) !== "EBUSY") throw error;
+    throw new Failure(Exit.host, {
+      id: "disk-in-use",
+      summary: `${device} is in use, so it was not formatted`,
+      remedy: `See \`lsblk ${device}\`. Correct ${key}.device, take ${key}.wipe out, or unmount it.`,
+    });
+  }
+}
+
+async function pastFormats(): Promise<Formatting[]> {
+  return (await readStored<{ formats: Formatting[] }>(RECORD_FILE, RECORD_FORMAT))?.formats ?? [];
+}
+
+let lastWrite: Promise<void> = Promise.resolve();
+
+/** Disks are formatted side by side, and take turns at the file. */
+function record(format: Formatting, replacedUuid?: string): Promise<void> {
+  const write = async (): Promise<void> => {
+    const others = (await pastFormats()).filter(({ uuid }) => uuid !== replacedUuid);
+    const content = { version: RECORD_FORMAT, formats: [...others, format] };
+    await writeStored(RECORD_FILE, content, 0o600);
+  };
+  lastWrite = lastWrite.then(write, write);
+  return lastWrite;
+}
