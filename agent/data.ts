@@ -42,3 +42,7 @@ export function fingerprint(data: unknown): string {
         : value;
   return sha256(JSON.stringify([data], sorted));
 }
+
+export function base64(content: string | Uint8Array): string {
+  return Buffer.from(content).toString("base64");
+}

@@ -12,3 +12,18 @@ declare module "*.timer" {
   const text: string;
   export default text;
 }
+
+declare module "*.target" {
+  const text: string;
+  export default text;
+}
+
+declare module "*.mount" {
+  const text: string;
+  export default text;
+}
+
+declare module "*.conf" {
+  const text: string;
+  export default text;
+}

@@ -6,6 +6,7 @@ import type { Arch } from "../config/catalog.ts";
 import { unique } from "../data.ts";
 import type { ArtifactResource } from "../resources/artifact.ts";
 import type { ImageResource } from "../resources/image.ts";
+import type { ArchiveResource } from "../resources/own/archive.ts";
 import type { Resource } from "../resources/resource.ts";
 import type { StaticPodResource } from "../resources/static-pod.ts";
 
@@ -32,7 +33,10 @@ export function needsOf(node: NodeSpec, { pull, image = [] }: PullOptions): Need
   return {
     arch: node.host.arch,
     kubernetes: node.version ?? "",
-    artifacts: ofKind<ArtifactResource>("artifact").map(({ source, version }) => ({ source, version })),
+    artifacts: [
+      ...ofKind<ArtifactResource>("artifact").map(({ source, version }) => ({ source, version })),
+      ...ofKind<ArchiveResource>("archive").map(({ source }) => ({ source })),
+    ],
     tars: ofKind<ImageResource>("image").map(({ tar, member, alias }) => ({ tar, member, alias })),
     pulls: unique([...(pull ? imagesOf(node, ofKind<StaticPodResource>("static-pod")) : []), ...image].map(qualified)),
   };

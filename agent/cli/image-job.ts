@@ -15,6 +15,7 @@ import { Exit, Failure } from "../errors.ts";
 import { exampleSurvey } from "../facts/example.ts";
 import { readHost } from "../facts/host.ts";
 import { imagePrograms } from "../facts/installed.ts";
+import { binDirectory } from "../facts/survey.ts";
 import { CONFIG_FILE, DROP_IN_DIR } from "../paths.ts";
 import { interruption } from "./exclusive.ts";
 import { loadDocument } from "./load.ts";
@@ -60,6 +61,7 @@ export async function withImageJob<T>(
   const survey = exampleSurvey(checked, document, arch, programs);
   const host = root === "/" ? await readHost() : survey.host;
 
+  survey.config.host.bin_dir = binDirectory(survey.config, document, host);
   const progress = new Progress(scrub);
   using _display = showProgress(progress);
   for (const warning of checked.warnings) progress.warn(warning);

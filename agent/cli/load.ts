@@ -18,7 +18,8 @@ import { hideSecrets } from "./output/secrets.ts";
 export interface LoadedNode {
   survey: Survey;
   ledger: Ledger<Pins>;
-  facts: ClusterFacts;
+  facts: ClusterFacts /** The config has files or hooks, which may yet change what the survey saw. */;
+  tentative: boolean;
 }
 
 export function loadDocument(sources: ConfigSource[]): ConfigDocument {
@@ -30,10 +31,11 @@ export function loadDocument(sources: ConfigSource[]): ConfigDocument {
 export async function loadNode(
   gathered: Gathered,
   waiter: Waiter,
-  { patient, adopt = false }: { patient: boolean; adopt?: boolean },
+  { patient, adopt = false, early }: { patient: boolean; adopt?: boolean; early?: boolean },
 ): Promise<LoadedNode> {
   requireConfig(gathered);
   const document = loadDocument(gathered.sources);
+  const tentative = early === true && ["files", "archives", "hooks"].some((key) => key in document.data);
   const [ledger, facts, certificate] = await Promise.all([
     openLedger<Pins>(STATE_DIR),
     readClusterFacts(),
@@ -41,12 +43,19 @@ export async function loadNode(
   ]);
   const survey = await surveyNode(
     document,
-    { pins: ledger.pins, facts, joined: certificate !== undefined, adopting: adopt, cloud: gathered.cloud },
+    {
+      pins: ledger.pins,
+      facts,
+      joined: certificate !== undefined,
+      adopting: adopt,
+      cloud: gathered.cloud,
+      early: tentative,
+    },
     waiter,
     patient,
   );
   survey.warnings.push(...gathered.warnings);
-  return { survey, ledger, facts };
+  return { survey, ledger, facts, tentative };
 }
 
 export function requireRoot(command: string): void {

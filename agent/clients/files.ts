@@ -56,9 +56,15 @@ export async function replaceAtomically(path: string, stage: (staged: string) =>
 }
 
 /** Creates a file that is never readable by more users than `mode` allows, and syncs it. */
-export async function writeNew(path: string, content: string | Uint8Array, mode: number): Promise<void> {
+export async function writeNew(
+  path: string,
+  content: string | Uint8Array,
+  mode: number,
+  owner?: { uid: number; gid: number },
+): Promise<void> {
   await using handle = await open(path, "wx", 0o600);
   await handle.writeFile(content);
+  if (owner) await handle.chown(owner.uid, owner.gid);
   await handle.chmod(mode);
   await handle.sync();
 }

@@ -1,3 +1,4 @@
+import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { execa } from "execa";
 
@@ -6,13 +7,15 @@ export interface RunOptions {
   /** An open file to hand to the program as its descriptor 3. */
   descriptor?: number;
   env?: Record<string, string>;
-  timeoutMs?: number;
+  timeoutMs?: number /** Gets each line of stdout and stderr as it comes. They are then not kept. */;
+  onLine?(line: string): void;
   signal?: AbortSignal;
 }
 
 export interface Outcome {
   ok: boolean;
   exitCode: number | undefined;
+  timedOut?: boolean;
   stdout: string;
   /** What the program printed on stderr or, if that is empty and it failed, why it failed. */
   stderr: string;
@@ -27,7 +30,7 @@ export function findProgram(name: string): string | undefined {
 
 /** Runs a program with no shell. A program that fails, is missing or times out gives `ok: false`. */
 export async function run(program: string, args: string[], options: RunOptions = {}): Promise<Outcome> {
-  const result = await execa(program, args, {
+  const running = execa(program, args, {
     stdio: [options.input === undefined ? "ignore" : "pipe", "pipe", "pipe", (options.descriptor as 3) ?? "ignore"],
     input: options.input,
     env: { PATH: SYSTEM_PATH, LC_ALL: "C", NOTIFY_SOCKET: undefined, ...options.env },
@@ -36,8 +39,18 @@ export async function run(program: string, args: string[], options: RunOptions =
     // Without this, a timeout does not return while a grandchild holds the pipes.
     killDescendants: true,
     reject: false,
+    buffer: !options.onLine,
   });
+  for (const input of options.onLine ? [running.stdout, running.stderr] : [])
+    createInterface({ input }).on("line", (line) => options.onLine?.(line));
+  const result = await running;
   options.signal?.throwIfAborted();
   const stderr = result.stderr || (result.failed ? (result.shortMessage ?? "") : "");
-  return { ok: !result.failed, exitCode: result.exitCode, stdout: result.stdout ?? "", stderr };
+  return {
+    ok: !result.failed,
+    exitCode: result.exitCode,
+    timedOut: result.timedOut,
+    stdout: result.stdout ?? "",
+    stderr,
+  };
 }

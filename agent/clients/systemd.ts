@@ -7,11 +7,13 @@ export interface UnitState {
   subState: string;
   restarts: number;
   /** New at each start. */
-  invocation: string;
+  invocation: string /** It is meant to be inactive most of the time: a oneshot, or one whose condition is not met. */;
+  rests: boolean;
 }
 
 export async function unitState(unit: string, signal: AbortSignal): Promise<UnitState> {
-  const properties = "--property=LoadState,ActiveState,SubState,NRestarts,InvocationID";
+  const properties =
+    "--property=LoadState,ActiveState,SubState,NRestarts,InvocationID,Type,RemainAfterExit,ConditionResult,ConditionTimestampMonotonic";
   const { stdout } = await run("systemctl", ["show", properties, "--", unit], { signal });
   const field = (name: string): string => new RegExp(`^${name}=(.*)$`, "m").exec(stdout)?.[1] ?? "";
   return {
@@ -20,6 +22,9 @@ export async function unitState(unit: string, signal: AbortSignal): Promise<Unit
     subState: field("SubState"),
     restarts: Number(field("NRestarts")),
     invocation: field("InvocationID"),
+    rests:
+      (field("Type") === "oneshot" && field("RemainAfterExit") === "no") ||
+      (field("ConditionResult") === "no" && Number(field("ConditionTimestampMonotonic")) > 0),
   };
 }
 
@@ -35,7 +40,9 @@ export async function systemctl(verb: string, unit: string, signal: AbortSignal)
 
 export async function notEnabled(units: string[], signal: AbortSignal): Promise<string[]> {
   const states = (await run("systemctl", ["is-enabled", "--", ...units], { signal })).stdout.split("\n");
-  return units.filter((_unit, index) => states[index] !== "enabled" && states[index] !== "static");
+  return units.filter(
+    (_unit, index) => !["enabled", "static", "alias", "indirect", "generated"].includes(states[index] ?? ""),
+  );
 }
 
 export async function enableUnits(units: string[], signal: AbortSignal): Promise<void> {

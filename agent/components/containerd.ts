@@ -2,33 +2,24 @@ import { dirname, join } from "node:path";
 import template from "../../units/containerd.service" with { type: "text" };
 import { CRI_IMAGES_PLUGIN, CRI_PLUGIN, CRI_RUNTIME_PLUGIN, hasSplitLayout } from "../config/containerd-layout.ts";
 import { merge, type Table, valueAt } from "../data.ts";
-import { CNI_BIN_DIR, CNI_CONFIG_DIR, CONTAINERD_SOCKET } from "../paths.ts";
+import { CNI_BIN_DIR, CNI_CONFIG_DIR } from "../paths.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
 import type { Resource } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { commandLine } from "./formats/systemd.ts";
-import { toToml, toYaml, UNKNOWN } from "./formats/text.ts";
+import { toToml, UNKNOWN } from "./formats/text.ts";
 import { imageTars } from "./images.ts";
 import { program } from "./programs.ts";
 import { REGISTRY_DIR, registryFiles, registryLogins } from "./registries.ts";
+import type { Runtime } from "./runtime.ts";
+import { criSocket } from "./runtime-address.ts";
 import { searchPath, unitFile } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
 
-export interface Runtime {
-  resources: Resource[];
-  service: Resource;
-  /** Met once the runtime can start a pod. */
-  ready: Resource[];
-}
-
-export function criSocket(node: NodeSpec): string {
-  return String(valueAt(node.config.runtime.containerd, ["grpc", "address"]) ?? CONTAINERD_SOCKET);
-}
-
 export function containerd(node: NodeSpec, modules: Resource[], proxy: Resource[]): Runtime {
-  const { runtime, artifacts } = node.config;
-  const daemon = program(node, "containerd");
+  const { runtime } = node.config;
+  const binary = program(node, "containerd");
   const runc = program(node, "runc");
   const socket = criSocket(node);
 
@@ -37,29 +28,25 @@ export function containerd(node: NodeSpec, modules: Resource[], proxy: Resource[
   const config = file("/etc/containerd/config.toml", content, {
     secret: /password|token|auth/i.test(content),
     provisional: node.pauseImage === undefined,
-    needs: hasOwnSettings ? daemon.resources : [],
-    checkWith: hasOwnSettings ? [daemon.path, "--config", "{}", "config", "dump"] : undefined,
+    needs: hasOwnSettings ? binary.resources : [],
+    checkWith: hasOwnSettings ? [binary.path, "--config", "{}", "config", "dump"] : undefined,
   });
   const serviceFile = unitFile("containerd.service", template, {
     PATH: searchPath(node),
-    COMMAND: commandLine([daemon.path]),
+    COMMAND: commandLine([binary.path]),
   });
   const service = unit("containerd.service", {
     needs: modules,
-    restartOn: [...daemon.resources, config, serviceFile, ...proxy],
+    restartOn: [...binary.resources, config, serviceFile, ...proxy],
     leaves: { paths: ["/var/lib/containerd", "/run/containerd"] },
   });
   const answers = healthy(service, { criSocket: socket }, node.config.node.wait_timeout);
 
-  const ctr = daemon.resources.length > 0 ? join(dirname(daemon.path), "ctr") : (node.installed.programs.ctr ?? "ctr");
+  const ctr = binary.resources.length > 0 ? join(dirname(binary.path), "ctr") : (node.installed.programs.ctr ?? "ctr");
   const images = imageTars(node, { ctr, criSocket: socket }, answers);
-  const crictl =
-    artifacts.crictl?.enabled === false
-      ? []
-      : [file("/etc/crictl.yaml", toYaml({ "runtime-endpoint": `unix://${socket}` }))];
 
   const ready = [answers, ...runc.resources, ...registryFiles(runtime.registries), ...images];
-  return { service, ready, resources: [...daemon.resources, config, serviceFile, service, ...ready, ...crictl] };
+  return { service, ready, resources: [...binary.resources, config, serviceFile, service, ...ready] };
 }
 
 function settings(node: NodeSpec): Table {

@@ -1,23 +1,25 @@
 import { dirname, join } from "node:path";
 import template from "../../units/etcd.service" with { type: "text" };
 import { hostPort, isIp } from "../cidr.ts";
-import { proxyFor } from "../clients/proxy.ts";
-import { proxySettings } from "../config/download-policy.ts";
-import { ownMember } from "../config/rules/etcd.ts";
+import { discovers } from "../config/rules/discovery.ts";
+import { ownMember, usesEtcdTls } from "../config/rules/etcd.ts";
 import type { Member } from "../config/schema/etcd.ts";
 import type { Flags } from "../config/schema/values.ts";
 import { etcdFlagsFor } from "../config/versions.ts";
 import { fingerprint, unique } from "../data.ts";
 import { whereaboutsOf } from "../facts/survey.ts";
 import { switchLinkOf } from "../resources/artifact.ts";
+import type { EtcdTarget } from "../resources/etcd/access.ts";
 import { etcdData } from "../resources/etcd/data.ts";
 import { mounted } from "../resources/etcd/mount.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
+import { pairPaths } from "../resources/pki/layout.ts";
 import type { Resource } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { systemUser } from "../resources/user.ts";
-import { commandLine, environmentFile } from "./formats/systemd.ts";
+import { discoveryEnvironment, discoverySeat } from "./etcd-discovery.ts";
+import { commandLine } from "./formats/systemd.ts";
 import { NOTICE, toArguments } from "./formats/text.ts";
 import { machine } from "./machine/index.ts";
 import { type ControlPlanePki, type EtcdPki, etcdPki } from "./pki.ts";
@@ -28,7 +30,8 @@ import type { NodeSpec } from "./spec.ts";
 export interface Etcd {
   resources: Resource[];
   /** Met once an API server may be started on it. */
-  usable: Resource;
+  usable: Resource /** Met once it answers. */;
+  ready: Resource;
 }
 
 export const ETCD_PORTS = { client: 2379, peer: 2380, metrics: 2381 };
@@ -41,6 +44,15 @@ export function etcdMembers(node: NodeSpec): { self: Member; all: Member[] } {
 
 export function etcdUrl(node: NodeSpec, host: string, port: number): string {
   return `${node.config.etcd.tls ? "https" : "http"}://${hostPort(host, port)}`;
+}
+
+/** The etcd that a control plane keeps its data in, with the API server's credential. */
+export function apiServersEtcd(node: NodeSpec): EtcdTarget {
+  const { endpoints } = node.config.etcd;
+  return {
+    endpoints: endpoints.length > 0 ? endpoints : [etcdUrl(node, "127.0.0.1", ETCD_PORTS.client)],
+    ...(usesEtcdTls(node.config) && { caPath: pairPaths("etcd/ca").certPath, ...pairPaths("apiserver-etcd-client") }),
+  };
 }
 
 /** What must be in place before anything judges the data directory. */
@@ -68,7 +80,8 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   // etcdctl stays behind the switch link, and a wrapper takes its name.
   const installed = binary.resources.map((artifact) => ({ ...artifact, programs: ["etcd", "etcdutl?"] }));
 
-  const names = unique([self.host, "127.0.0.1"]);
+  // Members that find each other by SRV check each other's certificates for the domain.
+  const names = unique([self.host, "127.0.0.1", ...[node.config.etcd.discovery_srv ?? []].flat()]);
   const after = controlPlane?.beforeEtcd ?? [];
   const pki = tls
     ? etcdPki(node.config.pki, { name: self.name, names, dataDir: directory, user, after, needs: disk })
@@ -94,9 +107,10 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   };
   // Once the unit exists a reboot would start it, so data that only a mount brings into view is judged first.
   const serviceFile = unitFile("etcd.service", template, values, { needs: disk.length > 0 ? [data] : [] });
-  const environment = discovery(node);
+  const environment = discoveryEnvironment(node);
+  const seat = discoverySeat(node, etcdUrl(node, self.host, ETCD_PORTS.peer), [data]);
   const service = unit("etcd.service", {
-    needs: [user, data],
+    needs: [user, data, ...seat],
     restartOn: [...installed, serviceFile, ...environment, ...(pki ? [pki.ca, pki.server, pki.peer] : [])],
   });
   const url = `${String(flags["listen-metrics-urls"]).split(",")[0]}/health`;
@@ -116,6 +130,7 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   const usable = all.length > 1 || environment.length > 0 ? ready : service;
   return {
     usable,
+    ready,
     resources: [
       ...disk,
       user,
@@ -124,6 +139,7 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
       data,
       serviceFile,
       ...environment,
+      ...seat,
       service,
       ready,
       ...client,
@@ -131,20 +147,8 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   };
 }
 
-/** The URL lets anyone take a seat in the new cluster, and the proxy may have a password, so neither is a flag. */
-function discovery({ config }: NodeSpec): Resource[] {
-  const { discovery_url: url } = config.etcd;
-  if (!url) return [];
-  const variables = {
-    ETCD_DISCOVERY: url,
-    ETCD_DISCOVERY_PROXY: proxyFor(new URL(url), proxySettings(config)),
-    ETCD_DISCOVERY_FALLBACK: "exit",
-  };
-  return [file("/etc/node-agent/etcd-discovery.env", NOTICE + environmentFile(variables), { secret: true })];
-}
-
 function etcdFlags(node: NodeSpec, pki: EtcdPki | undefined): Partial<Flags> {
-  const discovers = node.config.etcd.discovery_url !== undefined;
+  const discovering = discovers(node.config);
   const { self, all } = etcdMembers(node);
   const listenOn = isIp(self.host) ? self.host : node.ip;
   const url = (host: string, port: number): string => etcdUrl(node, host, port);
@@ -164,10 +168,10 @@ function etcdFlags(node: NodeSpec, pki: EtcdPki | undefined): Partial<Flags> {
     "listen-peer-urls": url(listenOn, ETCD_PORTS.peer),
     "initial-advertise-peer-urls": url(self.host, ETCD_PORTS.peer),
     "listen-metrics-urls": `http://127.0.0.1:${ETCD_PORTS.metrics}`,
-    "initial-cluster": discovers
+    "initial-cluster": discovering
       ? undefined
       : all.map(({ name, host }) => `${name}=${url(host, ETCD_PORTS.peer)}`).join(","),
-    "initial-cluster-token": discovers
+    "initial-cluster-token": discovering
       ? undefined
       : `node-agent-${fingerprint(all.map(({ name }) => name).sort()).slice(0, 12)}`,
     "snapshot-count": 10_000,

@@ -26,11 +26,15 @@ const CONTROL_PLANE_MEMORY_BYTES = 1.7e9;
 /** What the node needs from its host. */
 export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectations {
   const { config, version } = node;
+  const unlessRemounted = (paths: string[]): string[] => paths.filter((path) => !node.installed.noexec?.includes(path));
   const forEtcd = {
     tools: installsTools(node) ? [] : toolsOf(node),
     ports: runsEtcd(config) ? Object.values(ETCD_PORTS).map((port) => ({ port, unit: "etcd.service" })) : [],
-    units: resources.filter(isUnit).map(({ name }) => name),
-    executableDirectories: [STORE_DIR],
+    units: resources
+      .filter(isUnit)
+      .filter(({ name, passive }) => !passive && !Object.hasOwn(config.units, name))
+      .map(({ name }) => name),
+    executableDirectories: unlessRemounted([STORE_DIR]),
     writableDirectories: [STATE_DIR, config.host.bin_dir, UNIT_DIR, "/etc/kubernetes"],
     freeBytes: [],
     cgroupV1Allowed: true,
@@ -52,7 +56,7 @@ export function expectationsOf(node: NodeSpec, resources: Resource[]): Expectati
       ...(node.kubeProxy.run === "unit" ? [{ port: proxyHealthPort(node), unit: "kube-proxy.service" }] : []),
       ...(config.role === "control-plane" ? controlPlanePorts(node) : []),
     ],
-    executableDirectories: [STORE_DIR, CNI_BIN_DIR],
+    executableDirectories: unlessRemounted([STORE_DIR, CNI_BIN_DIR]),
     writableDirectories: [...forEtcd.writableDirectories, "/var/lib/kubelet"],
     freeBytes: node.pins || node.facts.api ? [] : [{ path: STATE_DIR, bytes: FIRST_RUN_BYTES }],
     memoryBytes: config.role === "control-plane" ? CONTROL_PLANE_MEMORY_BYTES : undefined,

@@ -8,12 +8,8 @@ import type { NodeSpec } from "./spec.ts";
 
 /** Facts for other units, which name one of these as their `EnvironmentFile=`. */
 export function factsFiles(node: NodeSpec): Resource[] {
-  const facts = Object.entries({ name: node.name, ...node.variables }).map(([name, value]) => [
-    `NODE_${name.toUpperCase()}`,
-    value,
-  ]);
   return [
-    file("/etc/node-agent/facts.env", NOTICE + environmentFile(Object.fromEntries(facts))),
+    file("/etc/node-agent/facts.env", NOTICE + environmentFile(factVariables(node))),
     file("/etc/network-environment", networkEnvironment(node)),
   ];
 }
@@ -36,4 +32,11 @@ function networkEnvironment({ network, address }: NodeSpec): string {
   return [{ name: "DEFAULT", ip: address.ips.find(isIpv4) }, ...links]
     .map(({ name, ip }) => (ip ? `${name}_IPV4=${ip}\n` : ""))
     .join("");
+}
+
+export function factVariables({ name, variables }: NodeSpec): Record<string, string> {
+  const facts = Object.entries<string | undefined>({ name, ...variables });
+  return Object.fromEntries(
+    facts.flatMap(([key, value]) => (value === undefined ? [] : [[`NODE_${key.toUpperCase()}`, value]])),
+  );
 }

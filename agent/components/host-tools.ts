@@ -10,6 +10,7 @@ export function hostTools(node: NodeSpec): string[] {
 export function toolsOf(node: NodeSpec): Expectations["tools"] {
   return [
     ...(runsEtcd(node.config) ? [{ program: "useradd", why: "etcd runs as a user of its own" }] : []),
+    ...(node.config.logs.rotate.length > 0 ? [{ program: "logrotate", why: "logs.rotate needs it" }] : []),
     ...(node.config.role === "etcd" ? [] : toolsForPods(node)),
   ];
 }

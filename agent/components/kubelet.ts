@@ -1,21 +1,23 @@
 import { join } from "node:path";
 import template from "../../units/kubelet.service" with { type: "text" };
 import { hostPort } from "../cidr.ts";
+import { knownProgram } from "../config/programs.ts";
 import { formatTaint } from "../config/schema/node.ts";
 import { merge, type Table } from "../data.ts";
 import { KUBEADM_DROP_IN } from "../facts/installed.ts";
 import { CLUSTER_CA, KUBELET_KUBECONFIG, MANIFEST_DIR, UNIT_DIR } from "../paths.ts";
 import { servingPlaceholder } from "../resources/cluster/serving-placeholder.ts";
+import type { FileResource } from "../resources/file.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
 import { type Placement, place, type Resource } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
-import { criSocket } from "./containerd.ts";
 import { commandLine, environmentFile } from "./formats/systemd.ts";
 import { NOTICE, toArguments, toYaml, UNKNOWN } from "./formats/text.ts";
 import { nodeLabels, nodeTaints } from "./node-marks.ts";
-import { program } from "./programs.ts";
+import { program, tools } from "./programs.ts";
 import { reservation } from "./reservation.ts";
+import { criSocket, runtimeUnit } from "./runtime-address.ts";
 import { searchPath, unitFile } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
 
@@ -35,16 +37,22 @@ export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAft
   const binary = program(node, "kubelet");
   const settings = kubeletSettings(node);
   const config = file(CONFIG_PATH, toYaml(settings), { provisional: !node.clusterKnown });
+  const providers = credentialProviders(node);
   const flags = {
     config: CONFIG_PATH,
     kubeconfig: KUBELET_KUBECONFIG,
     "hostname-override": node.name,
     "node-ip": node.address.ips.join(","),
     "cloud-provider": node.externalCloud ? "external" : undefined,
+    ...(providers[0] && {
+      "image-credential-provider-config": providers[0].path,
+      "image-credential-provider-bin-dir": node.config.host.bin_dir,
+    }),
     ...node.config.kubelet.flags,
   };
   const serviceFile = unitFile("kubelet.service", template, {
     PATH: searchPath(node),
+    RUNTIME: runtimeUnit(node) ?? "",
     BEFORE_START: node.config.host.swap === "off" ? "ExecStartPre=-swapoff --all" : "",
     COMMAND: commandLine([binary.path, ...toArguments(flags)]),
   });
@@ -56,14 +64,19 @@ export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAft
 
   const serving = node.servingFromCa ? [servingPlaceholder()] : [];
 
-  const inputs = [...serving, ...binary.resources, config, serviceFile, ...dropIns];
+  const inputs = [...serving, ...binary.resources, config, serviceFile, ...dropIns, ...providers];
   const service = unit("kubelet.service", {
-    needs: [...needs, registrationFile],
+    // It exits if a plugin is missing.
+    needs: [
+      ...needs,
+      registrationFile,
+      ...tools(node).filter(({ source }) => providers[0] && !knownProgram(source.name)),
+    ],
     restartOn: [...inputs, ...restartOn],
     restartAfter,
     leaves: { paths: ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers"], chainPrefixes: ["KUBE-"] },
   });
-  const ready = healthy(service, { url: `http://${healthAddress(settings)}/healthz` }, node.config.node.wait_timeout);
+  const ready = healthy(service, { url: kubeletHealthUrl(node) }, node.config.node.wait_timeout);
   return { service, ready, resources: [...inputs, registrationFile, service, ready] };
 }
 
@@ -83,8 +96,12 @@ export function kubeletSettings(node: NodeSpec): Table {
     containerRuntimeEndpoint: `unix://${criSocket(node)}`,
     resolvConf: host.resolvConf,
     providerID: config.cloud.provider_id ? node.cloud?.providerId : undefined,
-    kubeReserved: config.kubelet.reserve === "auto" ? reservation(host.cpus, host.memoryBytes) : undefined,
-    volumePluginDir: host.usrReadOnly ? "/var/lib/kubelet/volume-plugins" : undefined,
+    kubeReserved:
+      config.kubelet.reserve === "none"
+        ? undefined
+        : reservation(host.cpus, host.memoryBytes, config.kubelet.reserve, podLimit(node)),
+    volumePluginDir:
+      config.kubelet.volume_plugin_dir ?? (host.usrReadOnly ? "/var/lib/kubelet/volume-plugins" : undefined),
   };
   return merge(commonSettings(node), forThisHost, config.kubelet.config);
 }
@@ -130,6 +147,25 @@ export function podLimit({ config: { kubelet }, host }: NodeSpec): number {
   return Math.min(maxPods, Number(kubelet.flags["pods-per-core"] ?? kubelet.config.podsPerCore) * host.cpus || maxPods);
 }
 
-function healthAddress({ healthzBindAddress: address, healthzPort: port }: Table): string {
-  return hostPort(["0.0.0.0", "::"].includes(String(address)) ? "127.0.0.1" : String(address), Number(port));
+export function kubeletHealthUrl(node: NodeSpec): string {
+  const { healthzBindAddress: address, healthzPort: port } = kubeletSettings(node);
+  return `http://${hostPort(["0.0.0.0", "::"].includes(String(address)) ? "127.0.0.1" : String(address), Number(port))}/healthz`;
+}
+
+/** A plugin's environment may hold keys. */
+function credentialProviders({ config }: NodeSpec): FileResource[] {
+  const providers = Object.entries(config.kubelet.credential_providers).map(
+    ([name, { match_images: matchImages, args, env, cache }]) => ({
+      name,
+      apiVersion: "credentialprovider.kubelet.k8s.io/v1",
+      matchImages,
+      defaultCacheDuration: `${cache / 1000}s`,
+      args,
+      env: Object.entries(env).map(([name, value]) => ({ name, value })),
+    }),
+  );
+  const settings = { apiVersion: "kubelet.config.k8s.io/v1", kind: "CredentialProviderConfig", providers };
+  return providers.length > 0
+    ? [file("/etc/kubernetes/credential-providers.yaml", toYaml(settings), { secret: true })]
+    : [];
 }

@@ -1,18 +1,18 @@
-import { unique } from "../data.ts";
-import { UNIT_DIR } from "../paths.ts";
-import type { FileResource } from "../resources/file.ts";
-import { isFile } from "../resources/file.ts";
+import targetTemplate from "../../units/kubernetes.target" with { type: "text" };
+import { type FileResource, isFile } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
-import { daemonReload, isUnit } from "../resources/unit.ts";
+import { isUnit, unit } from "../resources/unit.ts";
+import { storeLabel } from "./awkward-host.ts";
 import { controlPlane } from "./control-plane/index.ts";
 import { etcd, etcdMountOf } from "./etcd.ts";
-import { factsFiles } from "./facts-files.ts";
-import { hostTools } from "./host-tools.ts";
+import { groundOf, onGround } from "./ground.ts";
 import { joined } from "./identity.ts";
-import type { Machine } from "./machine/index.ts";
-import { machine } from "./machine/index.ts";
+import { hooksAt } from "./own/hooks.ts";
+import { configFailure, withOwnUnits } from "./own/units.ts";
 import { tools } from "./programs.ts";
+import { unitFile, withReload } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
+import { logRotation } from "./upkeep.ts";
 import { worker } from "./worker.ts";
 
 const ROLES: Record<NodeSpec["config"]["role"], (node: NodeSpec) => Resource[]> = {
@@ -24,32 +24,30 @@ const ROLES: Record<NodeSpec["config"]["role"], (node: NodeSpec) => Resource[]> 
 /** Everything that makes up the node. */
 export function renderNode(given: NodeSpec): Resource[] {
   const node = { ...given, etcdMount: etcdMountOf(given) };
-  const base = machine(node, hostTools(node));
-  const onTop = [...ROLES[node.config.role](node), ...tools(node), ...factsFiles(node)];
-  return withReload(
-    [...base.resources, ...onTop.map((resource) => onMachine(resource, base))].map((resource) =>
-      leaveUnmanaged(node, resource),
-    ),
-  );
+  const ground = groundOf(node);
+  const programs = tools(node);
+  const services = [...ROLES[node.config.role](node), ...logRotation(node)];
+  const label = storeLabel(node, [...services, ...programs]);
+  const onTop = [...services, ...programs, ...target(services)].map((resource) => onGround(resource, ground, label));
+  const all = [...ground.resources, ...label, ...onTop];
+  refuseClashes(node, all);
+  const arranged = withOwnUnits(node, all, [...ground.resources, ...label, ...programs]);
+  const resources = withReload(arranged.map((resource) => leaveUnmanaged(node, resource)));
+  refuseClashes(node, resources);
+  return [...resources, ...hooksAt(node, "after", resources)];
 }
 
-/** Adds the one reload that serves all units. */
-export function withReload(resources: Resource[]): Resource[] {
-  const unitFiles = resources.filter((resource) => isFile(resource) && resource.path.startsWith(`${UNIT_DIR}/`));
-  return [...resources, daemonReload(unitFiles, resources.filter(isUnit))];
+/** It comes last, as starting it starts all of its parts. */
+function target(services: Resource[]): Resource[] {
+  return [unitFile("kubernetes.target", targetTemplate), unit("kubernetes.target", { needs: services.filter(isUnit) })];
 }
 
-/** Services wait for the whole machine, and whatever has a path waits for the mount that is to hold it. */
-function onMachine(resource: Resource, { resources, mounts, packages }: Machine): Resource {
-  const { path, directory, certPath } = resource as { path?: string; directory?: string; certPath?: string };
-  const below = mounts
-    .filter((mount) => `${path ?? directory ?? certPath}/`.startsWith(`${mount.path}/`))
-    .map((mount) => mount.resource);
-  const runsTools = ["module", "user", "swap-off"].includes(resource.kind);
-  const needs = isUnit(resource) ? resources : [...below, ...(runsTools ? packages : [])];
-  return needs.length === 0
-    ? resource
-    : { ...resource, needs: unique([...resource.needs, ...needs.map(({ id }) => id)]) };
+function refuseClashes({ config, cite }: NodeSpec, resources: Resource[]): void {
+  for (const [id, same] of Map.groupBy(resources, (resource) => resource.id)) {
+    if (same.length === 1) continue;
+    const own = Object.hasOwn(config.files, id) ? `${cite(["files", id])}: ` : "";
+    throw configFailure(`${own}two parts of the config, or the config and the agent, both set ${id}`);
+  }
 }
 
 function leaveUnmanaged({ config }: NodeSpec, resource: Resource): Resource {

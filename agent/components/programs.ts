@@ -27,6 +27,7 @@ const SERVICES = [
   "runc",
   "cni-plugins",
   SERVER_ARCHIVE,
+  ...["cri-dockerd", "node-problem-detector", "flanneld", "flannel"],
   ...Object.values(PARTS),
 ];
 
@@ -107,6 +108,7 @@ export function versionOf(node: NodeSpec, name: string): string | undefined {
     : known &&
       (node.pins?.versions[name] ??
         node.baked?.artifacts[name]?.version ??
+        known.version ??
         (node.version && minorOf(node.version).programs[name]));
   return node.config.artifacts[name]?.version ?? fallback;
 }

@@ -20,13 +20,31 @@ const MEMORY_TIERS: Tiers = [
   [ALL, 0.02],
 ];
 
-export function reservation(cpus: number, memoryBytes: number): { cpu: string; memory: string } {
-  const memory = memoryBytes / MIB;
-  // A quarter of a small machine would leave too little for the pods that it was bought for.
-  const cap = Math.max(100, (memory - 1024) / 3);
+const AKS_CPU_TIERS: Tiers = [
+  [1000, 0.06],
+  [1000, 0.04],
+  [2000, 0.02],
+  [ALL, 0.01],
+];
+
+export function reservation(
+  cpus: number,
+  memoryBytes: number,
+  preset: "auto" | "gke" | "eks" | "aks" = "auto",
+  maxPods = 110,
+): Record<string, string> {
+  const capacity = memoryBytes / MIB;
+  const memory = {
+    // A quarter of a small machine would leave too little for the pods that it was bought for.
+    auto: Math.min(tiered(capacity, MEMORY_TIERS), Math.max(100, (capacity - 1024) / 3)),
+    gke: capacity < 1024 ? 255 : tiered(capacity, MEMORY_TIERS),
+    eks: 255 + 11 * maxPods,
+    aks: Math.min(50 + 20 * maxPods, capacity / 4),
+  }[preset];
   return {
-    cpu: `${tiered(cpus * 1000, CPU_TIERS)}m`,
-    memory: `${Math.min(tiered(memory, MEMORY_TIERS), Math.floor(cap))}Mi`,
+    cpu: `${tiered(cpus * 1000, preset === "aks" ? AKS_CPU_TIERS : CPU_TIERS)}m`,
+    memory: `${Math.floor(memory)}Mi`,
+    ...(preset === "eks" && { "ephemeral-storage": "1Gi" }),
   };
 }
 

@@ -1,6 +1,7 @@
 import { addressBits, type Family, familyOf, hostPort, nthAddress, prefixLength } from "../cidr.ts";
 import { knownVersions } from "../config/catalog.ts";
 import { clusterRanges } from "../config/cluster-ranges.ts";
+import { runsFlannelUnit } from "../config/rules/flannel.ts";
 import type { Config } from "../config/schema/index.ts";
 import { isSupported, minorOf, skewProblem } from "../config/versions.ts";
 import { type AddressChoice, chooseAddress } from "../facts/address.ts";
@@ -87,7 +88,11 @@ export function specOf(survey: Survey, facts: ClusterFacts): NodeSpec {
     pauseImage:
       config.runtime.pause_image ?? (knowsImages ? `${imageRepository}/pause:${minorOf(version).pause}` : undefined),
     // On a cluster that names no provider a bridge would pass the proof, and reach nothing.
-    provider: config.network.provider ?? among(published?.networkProvider, "flannel", "bridge") ?? "none",
+    provider:
+      config.network.provider ??
+      (runsFlannelUnit(config) ? "flannel" : undefined) ??
+      among(published?.networkProvider, "flannel", "bridge") ??
+      "none",
     kubeProxy: {
       run: kubeProxy.run === "auto" ? kubeProxyByDefault(config, published?.kubeProxyMode) : kubeProxy.run,
       mode: kubeProxy.mode ?? among(published?.kubeProxyMode, "nftables", "ipvs") ?? "iptables",
@@ -107,7 +112,8 @@ function ownSettings({ config, canSign }: Survey, family: Family): ClusterSettin
     dnsAddresses: kubernetes.dns_address ?? usualDnsAddress(ranges.serviceCidrs),
     dnsDomain: kubernetes.dns_domain ?? DEFAULT_DOMAIN,
     imageRepository: kubernetes.image_repository ?? DEFAULT_REPOSITORY,
-    networkProvider: network.provider ?? "flannel",
+    // A worker cannot follow the unit, as it has no way into etcd.
+    networkProvider: runsFlannelUnit(config) ? "flannel-unit" : (network.provider ?? "flannel"),
     kubeProxyMode: kubeProxy.run === "auto" || kubeProxy.run === "unit" ? (kubeProxy.mode ?? "iptables") : undefined,
     externalCloud: kubernetes.cloud_provider === "external",
     servingFromCa: Boolean(kubelet.config.serverTLSBootstrap ?? canSign),

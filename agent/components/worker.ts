@@ -5,7 +5,7 @@ import { proof } from "../resources/node/proof.ts";
 import { readiness } from "../resources/node/readiness.ts";
 import { registration } from "../resources/node/registration.ts";
 import type { Resource } from "../resources/resource.ts";
-import { containerd, criSocket } from "./containerd.ts";
+import { flannelUnit } from "./flannel-unit.ts";
 import { UNKNOWN } from "./formats/text.ts";
 import { host } from "./host.ts";
 import { kubeProxy } from "./kube-proxy.ts";
@@ -13,14 +13,18 @@ import { kubelet, manifestDirectory, podLimit } from "./kubelet.ts";
 import { bridge, cniPlugins } from "./network.ts";
 import { adminLabels, nodeLabels, nodeTaints } from "./node-marks.ts";
 import { proxyEnvironment } from "./proxy.ts";
+import { containerRuntime } from "./runtime.ts";
+import { criSocket, runtimeUnit } from "./runtime-address.ts";
 import type { NodeSpec } from "./spec.ts";
+import { problemDetector, watchdogTimer } from "./upkeep.ts";
 
 /** How a node comes to be in a cluster: by joining one, or by being its control plane. */
 export interface Standing {
   resources: Resource[];
   /** What the kubelet and kube-proxy authenticate with. */
   credentials: Resource[];
-  startKubeletAfter?: Resource[];
+  startKubeletAfter?: Resource[] /** On a control plane, met once its etcd can be used. */;
+  etcdReady?: Resource[];
   restartKubeletAfter?: Resource[];
   /** What must be met before the agent asks the API anything as this node. */
   reachApiAfter: Resource[];
@@ -37,7 +41,8 @@ export function worker(node: NodeSpec, standing: Standing): Resource[] {
   const manifests = file(join(manifestDirectory(node), ".node-agent"), "");
 
   const modules = machine.filter(({ kind }) => kind === "module");
-  const runtime = containerd(node, modules, proxy);
+  const flannel = flannelUnit(node, plugins, modules, standing.etcdReady ?? []);
+  const runtime = containerRuntime(node, [...modules, ...flannel.running], proxy);
   const agent = kubelet(node, {
     needs: [...machine, ...runtime.ready, manifests, ...startKubeletAfter],
     restartOn: [...credentials, ...proxy],
@@ -58,7 +63,8 @@ export function worker(node: NodeSpec, standing: Standing): Resource[] {
     ...[...machine, ...proxy, ...standing.resources, ...plugins, manifests, ...ownPods(node)],
     ...[...runtime.resources, ...agent.resources, registered, ...network],
     ...kubeProxy(node, standing, registered),
-    ...finishLine(node, registered, [runtime.service, agent.service, ...plugins, ...network]),
+    ...[...flannel.resources, ...problemDetector(node, standing, registered), ...watchdogTimer(node, agent.ready)],
+    ...finishLine(node, registered, [runtime.service, agent.service, ...plugins, ...network, ...flannel.cni]),
   ];
 }
 
@@ -82,7 +88,7 @@ function finishLine(node: NodeSpec, registered: Resource, podInputs: Resource[])
     manifestPath: join(manifestDirectory(node), "node-agent-proof.json"),
     criSocket: criSocket(node),
     maxPods: podLimit(node),
-    units: ["containerd.service", "kubelet.service"],
+    units: [runtimeUnit(node) ?? [], "kubelet.service"].flat(),
     timeoutMs,
   };
   return [seen, proof(fields, { needs: [seen], restartOn: podInputs, provisional: !node.pauseImage })];

@@ -10,11 +10,18 @@ export interface Kubeconfig {
   tokenFile?: string;
   cert?: string;
   key?: string;
+  exec?: z.output<typeof plugin>;
 }
 
 const optionalText = z.string().optional();
 const named = { name: z.string().default("") };
 
+const plugin = z.object({
+  apiVersion: z.string(),
+  command: z.string(),
+  args: z.array(z.string()).nullish(),
+  env: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
+});
 const layout = z.object({
   "current-context": optionalText,
   contexts: z.array(z.object({ ...named, context: z.object({ cluster: optionalText, user: optionalText }) })).nullish(),
@@ -36,6 +43,7 @@ const layout = z.object({
         user: z.object({
           token: optionalText,
           tokenFile: optionalText,
+          exec: plugin.optional(),
           "client-certificate": optionalText,
           "client-certificate-data": optionalText,
           "client-key": optionalText,
@@ -63,6 +71,7 @@ export function parseKubeconfig(text: string): Kubeconfig {
     ca: decode(cluster["certificate-authority-data"]) ?? cluster["certificate-authority"],
     token: user?.token,
     tokenFile: user?.tokenFile,
+    exec: user?.exec,
     cert: decode(user?.["client-certificate-data"]) ?? user?.["client-certificate"],
     key: decode(user?.["client-key-data"]) ?? user?.["client-key"],
   };

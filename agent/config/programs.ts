@@ -1,5 +1,7 @@
 /** A program that the agent knows how to fetch and install. */
 export interface KnownProgram {
+  /** Its default version, where the catalog has none. */
+  version?: string;
   /** Released with Kubernetes, under the same version. */
   followsKubernetes?: boolean;
   /** For an archive: the files to install, by name wherever they lie in it, `?` marking an optional one; empty for all. */
@@ -20,6 +22,10 @@ export const KNOWN_PROGRAMS: Record<string, KnownProgram> = {
   kubectl: { followsKubernetes: true },
   containerd: { inArchive: ["containerd", "containerd-shim-runc-v2", "ctr"], required: true },
   runc: {},
+  "cri-dockerd": { inArchive: ["cri-dockerd"], version: "0.3.26" },
+  "node-problem-detector": { inArchive: ["node-problem-detector"], version: "1.34.0" },
+  flanneld: { unlisted: true },
+  flannel: { unlisted: true },
   [SERVER_ARCHIVE]: { inArchive: [], unlisted: true },
   "cni-plugins": { inArchive: [] },
   crictl: { inArchive: ["crictl"] },

@@ -5,7 +5,13 @@ import { acceptsPath, childOf, isSecret } from "./schema/walk.ts";
 
 /** Every secret in a config, checked or not, so that output can be scrubbed of them. */
 export function secretsIn(data: Table): string[] {
-  return collect(data, configSchema, false);
+  const files = Object.values(data.files ?? {}).filter((file) => isTable(file) && file.secret === true);
+  const lines = files.flatMap(({ content }) =>
+    String(content ?? "")
+      .split("\n")
+      .map((line) => line.trim()),
+  );
+  return [...collect(data, configSchema, false), ...lines];
 }
 
 function collect(value: unknown, schema: z.ZodType | undefined, insideSecret: boolean): string[] {

@@ -1,4 +1,4 @@
-import { isTable, mapValues, type Table } from "../data.ts";
+import { isTable, mapValues, type Table, valueAt } from "../data.ts";
 import { type KeyPath, type Problem, refuse } from "./problems.ts";
 import { closest } from "./suggest.ts";
 
@@ -31,7 +31,7 @@ const TEMPLATED = [
   /^kubelet\.static_pods\./,
   /^(control_plane\.\w+|etcd)\.flags\./,
   /^control_plane\.extra_names/,
-  /^(artifacts|runtime\.images)\..*\.(urls|checksum_urls|programs)(\.\d+)?$/,
+  /^(artifacts|archives|files|runtime\.images)\..*\.(urls|checksum_urls|programs)(\.\d+)?$/,
 ];
 
 const VARIABLE = /\{\{\s*([a-z_][\w.-]*)\s*\}\}/gi;
@@ -45,7 +45,7 @@ export function fillVariables(data: Table, variables: Variables): { data: Table;
   function fill(value: unknown, path: KeyPath): unknown {
     if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
     if (isTable(value)) return mapValues(value, (child, key) => fill(child, [...path, key]));
-    if (typeof value !== "string" || !TEMPLATED.some((pattern) => pattern.test(path.join(".")))) return value;
+    if (typeof value !== "string" || !isTemplated(data, path)) return value;
 
     const known: Variables = path[0] === "artifacts" ? { ...variables, version: VERSION_VARIABLE } : variables;
     return value.replace(VARIABLE, (written, name: string) => {
@@ -63,4 +63,12 @@ export function fillVariables(data: Table, variables: Variables): { data: Table;
   }
 
   return { data: fill(data, []) as Table, problems };
+}
+
+function isTemplated(data: Table, path: KeyPath): boolean {
+  const [table = "", name = "", key] = path;
+  const onRequest = ["files", "units"].includes(String(table)) && (key === "content" || key === "drop_ins");
+  return onRequest
+    ? valueAt(data, [table, name, "variables"]) === true
+    : TEMPLATED.some((pattern) => pattern.test(path.join(".")));
 }

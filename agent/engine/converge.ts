@@ -16,7 +16,8 @@ export interface Run extends Pick<Context, "downloadPolicy" | "signal"> {
   /** Throws if the run must not go on with these facts. */
   vetFacts(facts: ClusterFacts): Promise<void>;
   storeFacts(facts: ClusterFacts): Promise<void>;
-  render(facts: ClusterFacts): Resource[];
+  render(facts: ClusterFacts): Resource[] /** The graph is only a part of the node, so what it lacks has not left. */;
+  partial?: boolean;
 }
 
 /** Brings every resource about and removes what is no longer wanted. Gives the final graph, fit for storage. */
@@ -30,12 +31,12 @@ export async function converge(run: Run): Promise<Resource[]> {
   await Promise.all(first.map((resource) => kindOf(kinds, resource).vet?.(resource, contextFor(resource, run.signal))));
 
   // A node that works is not touched until all is at hand. Nor is one with leftovers, which must go first.
-  const careful = ledger.generations.length > 0 || orphans(buildGraph(first), ledger).length > 0;
+  const careful = !run.partial && (ledger.generations.length > 0 || orphans(buildGraph(first), ledger).length > 0);
   const beforeActivating = careful ? (signal: AbortSignal) => removeOrphans("first", signal) : undefined;
   const scheduler = new Scheduler({ prepare, activate, beforeActivating }, run.signal);
   try {
     await scheduler.run(first);
-    await removeOrphans("last", run.signal);
+    if (!run.partial) await removeOrphans("last", run.signal);
   } finally {
     await ledger.save().catch(() => undefined);
   }
@@ -53,7 +54,8 @@ export async function converge(run: Run): Promise<Resource[]> {
   function activate(resource: Resource, signal: AbortSignal, awaitTurn: () => Promise<void>): Promise<void> {
     return progress.during(resource.id, signal, async () => {
       const kind = kindOf(kinds, resource);
-      const stamps = inputStamps(resource, scheduler.graph, ledger, kinds);
+      const earlier = run.partial ? ledger.entries.get(resource.id)?.startedWith : undefined;
+      const stamps = { ...earlier, ...inputStamps(resource, scheduler.graph, ledger, kinds) };
       const context = contextFor(resource, signal, stamps);
       const change = await kind.observe?.(resource, context);
       if (change?.action === "restart") await awaitTurn();
@@ -139,6 +141,7 @@ export async function converge(run: Run): Promise<Resource[]> {
       progress: (bytes, total) => progress.transferred(id, bytes, total),
       waiting: (reason) => progress.waiting(id, reason),
       warn: (message) => progress.warn(message),
+      log: (line) => progress.note(line),
     };
   }
 }

@@ -1,3 +1,4 @@
+import { Exit, Failure } from "../errors.ts";
 import type { Resource } from "../resources/resource.ts";
 
 export interface Graph {
@@ -6,7 +7,7 @@ export interface Graph {
   dependents: Map<string, string[]>;
 }
 
-/** Throws on a repeated id, an unknown need or a cycle: each is a bug in a component. */
+/** Throws on a repeated id or an unknown need, which are bugs, and on a cycle, which a config can ask for. */
 export function buildGraph(list: Resource[]): Graph {
   const byId = new Map<string, Resource>();
   for (const resource of list) {
@@ -21,7 +22,7 @@ export function buildGraph(list: Resource[]): Graph {
     if (resources.has(id)) return;
     const resource = byId.get(id);
     if (!resource) throw new Error(`${[...trail].at(-1)} needs ${id}, which is not in the graph`);
-    if (trail.has(id)) throw new Error(`resources need each other: ${[...trail, id].join(" → ")}`);
+    if (trail.has(id)) throw cycle([...trail].slice([...trail].indexOf(id)).concat(id));
     trail.add(id);
     for (const need of new Set(resource.needs)) {
       visit(need);
@@ -49,4 +50,12 @@ export function subgraph(all: Resource[], wanted: Resource[]): Resource[] {
     (id) => resources.get(id)?.needs,
   );
   return all.filter(({ id }) => kept.has(id));
+}
+
+function cycle(ids: string[]): Failure {
+  return new Failure(Exit.config, {
+    id: "order-cycle",
+    summary: `resources need each other: ${ids.join(" → ")}`,
+    remedy: "Check `before` and `after` under [units].",
+  });
 }

@@ -1,8 +1,10 @@
 import { realpath } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { ifPresent, readText, statLink } from "../clients/files.ts";
 import { SYSTEM_PATH } from "../clients/process.ts";
 import { KUBELET_KUBECONFIG, STORE_DIR, UNIT_DIR } from "../paths.ts";
+import { mountOf, nearestExisting, readMounts } from "./mounts.ts";
+import { hostProbe } from "./probe.ts";
 
 /** What others have put on this host. */
 export interface Installed {
@@ -15,7 +17,9 @@ export interface Installed {
   /** Where the system keeps the CAs that it trusts, and what those files link to. */
   caDirectories: string[];
   /** This program, for the timers that run it. */
-  agent: string;
+  agent: string /** Directories for our programs that lie on a `noexec` mount. */;
+  noexec?: string[];
+  selinux?: boolean;
 }
 
 export const KUBEADM_DROP_IN = "kubelet.service.d/10-kubeadm.conf";
@@ -36,7 +40,7 @@ const CA_DIRECTORIES = [
   "/usr/local/share/ca-certificates",
 ];
 
-export async function readInstalled(programNames: string[]): Promise<Installed> {
+export async function readInstalled(programNames: string[], programDirectories: string[]): Promise<Installed> {
   const dropIns = [UNIT_DIR, "/usr/lib/systemd/system", "/lib/systemd/system"].map((directory) =>
     join(directory, KUBEADM_DROP_IN),
   );
@@ -52,6 +56,8 @@ export async function readInstalled(programNames: string[]): Promise<Installed> 
     nodeFiles,
     caDirectories,
     agent: process.execPath,
+    noexec: await onNoexec(programDirectories),
+    selinux: (await statLink("/sys/fs/selinux/enforce")) !== undefined,
   };
 }
 
@@ -76,4 +82,12 @@ async function findImageProgram(name: string, root: string): Promise<string | un
 async function existing(paths: string[]): Promise<string[]> {
   const found = await Promise.all(paths.map(statLink));
   return paths.filter((_path, index) => found[index]);
+}
+
+/** Judged by the parent, so that the answer stays the same once a directory has a mount of ours. */
+async function onNoexec(directories: string[]): Promise<string[]> {
+  const probe = hostProbe();
+  const mounts = await readMounts(probe);
+  const parents = await Promise.all(directories.map((path) => nearestExisting(probe, dirname(path))));
+  return directories.filter((_path, index) => mountOf(mounts, parents[index] ?? "/")?.options.includes("noexec"));
 }

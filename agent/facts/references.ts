@@ -19,6 +19,9 @@ export async function readReferences(
     ]),
     [["control_plane", "audit", "policy"], audit.enabled ? audit.policy : undefined, "Policy"],
     [["control_plane", "oidc", "ca"], oidc.ca],
+    ...Object.entries(config.runtime.kind === "docker" ? config.runtime.registries : {}).map(
+      ([host, { ca }]): [KeyPath, string | undefined] => [["runtime", "registries", host, "ca"], ca],
+    ),
   ];
   const texts = new Map<string, string>();
   for (const [key, path, kind] of settings) {

@@ -11,7 +11,7 @@ import type { Config } from "../config/schema/index.ts";
 import { isNodeName, NODE_NAME_RULE } from "../config/schema/node.ts";
 import { EXAMPLE_VARIABLES, type Variables } from "../config/variables.ts";
 import { type Table, unique, valueAt } from "../data.ts";
-import { CLUSTER_CA } from "../paths.ts";
+import { CLUSTER_CA, CNI_BIN_DIR, STORE_DIR } from "../paths.ts";
 import { type AddressChoice, type AddressWishes, waitForAddress } from "./address.ts";
 import type { Baked } from "./baked.ts";
 import { readBaked } from "./baked.ts";
@@ -65,6 +65,8 @@ export interface Survey {
 }
 
 export interface Known {
+  /** The files that the config names may be ones that this run has yet to write. */
+  early?: boolean;
   pins?: Pins;
   facts: ClusterFacts;
   joined: boolean;
@@ -87,7 +89,10 @@ export async function surveyNode(
   const [host, baked, installed, { choice: address, network }] = await Promise.all([
     readHost(),
     readBaked(),
-    readInstalled(unique(["containerd", "ctr", "runc", ...Object.keys(draft.artifacts)])),
+    readInstalled(unique(["containerd", "ctr", "runc", ...Object.keys(draft.artifacts)]), [
+      STORE_DIR,
+      ...(draft.role === "etcd" ? [] : [CNI_BIN_DIR, draft.kubelet.volume_plugin_dir ?? []].flat()),
+    ]),
     waitForAddress(wishes, { ...waiter, timeoutMs: patient ? draft.node.address_timeout : 0 }),
   ]);
 
@@ -99,11 +104,12 @@ export async function surveyNode(
   };
   const variables = variablesOf(host, address, cloud);
   const { config, warnings } = checkConfig(document, variables, circumstances);
+  config.host.bin_dir = binDirectory(config, document, host);
   const nameSetting = valueAt(document.data, ["node", "name"]) as string | undefined;
   return {
     config,
     cite: citing(document),
-    textOf: await readReferences(config, document),
+    textOf: await readReferences(config, document).catch((error) => (known.early ? String : Promise.reject(error))),
     withoutVariables(program) {
       const written = Object.entries(valueAt(document.data, [program, "config"]) ?? {});
       return Object.fromEntries(
@@ -182,9 +188,8 @@ async function willHaveCaKey({ pki }: Config): Promise<boolean> {
 
 async function serverInKubeconfig(kubeconfig: string | undefined): Promise<string | undefined> {
   if (!kubeconfig) return undefined;
-  const text = await readReferenced(kubeconfig, "join.kubeconfig");
   try {
-    return parseKubeconfig(text).server;
+    return parseKubeconfig(await readReferenced(kubeconfig, "join.kubeconfig")).server;
   } catch {
     // The join says what is wrong with it.
     return undefined;
@@ -209,4 +214,10 @@ function chooseName(
     ]);
   }
   return wanted;
+}
+
+export function binDirectory(config: Config, document: ConfigDocument, host: HostFacts): string {
+  return host.usrReadOnly && valueAt(document.data, ["host", "bin_dir"]) === undefined
+    ? "/opt/bin"
+    : config.host.bin_dir;
 }

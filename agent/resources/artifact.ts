@@ -20,7 +20,11 @@ export interface ArtifactResource extends Resource {
    * Links all pass through one link, so one rename switches every program to a new version. Copies are for a directory
    * that containers mount, where links would dangle. `fill` copies too, but yields to whoever else installs there.
    */
-  method: "link" | "copy" | "fill";
+  method:
+    | "link"
+    | "copy"
+    | "fill" /** The switch link leads to the top of the archive, for a program that needs other files from it. */;
+  wholeArchive?: boolean;
 }
 
 export function artifact(fields: Omit<ArtifactResource, keyof Resource>, placement: Placement = {}): ArtifactResource {
@@ -81,7 +85,7 @@ export const artifactKind: Kind<ArtifactResource, Installed, Stored> = {
   async apply(resource, { prepared, memory, remember }) {
     if (!prepared || !memory) throw new Error(`${resource.id} was not prepared`);
     const programs = programsOf(resource, prepared);
-    if (resource.method === "link") await link(programs, prepared, memory.switchLink);
+    if (resource.method === "link") await link(programs, prepared, memory.switchLink, resource.wholeArchive);
     else
       await Promise.all((await filter(programs, async (program) => !(await isInPlace(resource, program)))).map(copy));
 
@@ -146,10 +150,10 @@ async function isInPlace({ method }: ArtifactResource, program: Program): Promis
   return Math.abs(copied.mtimeMs - original.mtimeMs) < 1 || sha256(await readFile(program.to)) === program.sha256;
 }
 
-async function link(programs: Program[], stored: Stored, switchLink: string): Promise<void> {
+async function link(programs: Program[], stored: Stored, switchLink: string, wholeArchive = false): Promise<void> {
   // An archive's top folder is often named after its version, which must stay behind the switch.
   const [only, ...others] = unique(programs.map(({ from }) => dirname(from)));
-  const base = only && others.length === 0 ? only : stored.directory;
+  const base = only && others.length === 0 && !wholeArchive ? only : stored.directory;
   await linkAtomically(switchLink, base);
   for (const { from, to } of programs) {
     const target = join(switchLink, relative(base, from));

@@ -1,15 +1,20 @@
+import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
+import { findOwner } from "../clients/accounts.ts";
 import { ifPresent, replaceAtomically, writeNew } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
 import { Exit, Failure } from "../errors.ts";
 import { type Claims, claimPaths, restorePaths } from "./originals.ts";
+import type { Change } from "./resource.ts";
 import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 
 export interface FileResource extends Resource {
   kind: "file";
   path: string;
-  content: string;
-  mode: number;
+  content: string /** The content is not text, and is given in base64. */;
+  binary?: boolean;
+  mode: number /** "user" or "user:group", if not root. */;
+  owner?: string;
   /** Its diff is shown, though only root may read it. */
   showDiff?: boolean;
   /** Written if it is missing, and otherwise left to whoever edits it. */
@@ -38,31 +43,47 @@ export function isFile(resource: Resource): resource is FileResource {
   return resource.kind === "file";
 }
 
+export function contentFields(bytes: Buffer): Pick<FileResource, "content" | "binary"> {
+  return isUtf8(bytes)
+    ? { content: bytes.toString(), binary: undefined }
+    : { content: bytes.toString("base64"), binary: true };
+}
+
 const WORLD_READABLE = 0o004;
 
 export const fileKind: Kind<FileResource, Claims> = {
-  async observe({ path, content, mode, unmanaged, showDiff }) {
+  async observe({ path, content, binary, mode, owner, unmanaged, showDiff }) {
     const found = await ifPresent(stat(path));
     const secret = !showDiff && !(mode & (found?.mode ?? mode) & WORLD_READABLE);
-    if (!found) return { action: "create", content: { before: "", after: content, secret } };
+    const diff = (before: string): Change["content"] => (binary ? undefined : { before, after: content, secret });
+    if (!found) return { action: "create", content: diff("") };
     if (unmanaged) return undefined;
     if (!found.isFile()) return { action: "update", reason: "it is not a regular file" };
 
-    const before = await readFile(path, "utf8");
-    if (before !== content) return { action: "update", content: { before, after: content, secret } };
+    const before = await readFile(path, binary ? "base64" : "utf8");
+    if (before !== content) return { action: "update", content: diff(before) };
     const octal = (bits: number): string => (bits & 0o7777).toString(8).padStart(4, "0");
     if (octal(found.mode) !== octal(mode))
       return { action: "update", reason: `its mode is ${octal(found.mode)}, not ${octal(mode)}` };
-    if (found.uid !== process.geteuid?.()) return { action: "update", reason: `it is owned by user ${found.uid}` };
-    return undefined;
+    const wanted = owner ? await findOwner(owner) : { uid: process.geteuid?.(), gid: found.gid };
+    return found.uid === wanted?.uid && found.gid === wanted.gid
+      ? undefined
+      : { action: "update", reason: `it is owned by ${found.uid}:${found.gid}` };
   },
 
   // An unmanaged file is given up for good: not even its removal from the config may touch it.
   claim: async ({ path, unmanaged }, { memory }) => (unmanaged ? {} : claimPaths([path], memory)),
 
-  apply({ path, content, mode, checkWith }, { signal }) {
+  async apply({ path, content, binary, mode, owner, checkWith }, { signal }) {
+    const ids = owner ? await findOwner(owner) : undefined;
+    if (owner && !ids)
+      throw new Failure(Exit.config, {
+        id: "owner-unknown",
+        summary: `${path} is to belong to ${owner}, and this host has no such account`,
+        remedy: "Add it under [users] or [groups], or correct the file's owner.",
+      });
     return replaceAtomically(path, async (staged) => {
-      await writeNew(staged, content, mode);
+      await writeNew(staged, Buffer.from(content, binary ? "base64" : "utf8"), mode, ids);
       const [program, ...args] = checkWith?.map((word) => word.replace("{}", () => staged)) ?? [];
       const outcome = program ? await run(program, args, { signal }) : undefined;
       if (outcome && !outcome.ok) {

@@ -13,7 +13,7 @@ export type Probe = { url: string; as?: "admin" | "stranger" } | { criSocket: st
 /** The condition that a service answers. */
 export interface HealthResource extends Resource {
   kind: "health";
-  unit: string;
+  /** Missing for a program whose unit is not known. */ unit?: string;
   probe: Probe;
   /** What silence most likely means, where that says more than the probe does. */
   meaning?: string;
@@ -33,9 +33,11 @@ export const healthKind: Kind<HealthResource> = {
       if (trouble === undefined) return;
       throw new NotYet(Exit.service, {
         id: "service-silent",
-        summary: `${unit} does not answer: ${meaning ?? trouble}`,
+        summary: `${unit ?? "the runtime"} does not answer: ${meaning ?? trouble}`,
         evidence: meaning ? [trouble] : [],
-        remedy: `See \`journalctl -u ${unit}\`; if it hangs, \`systemctl restart ${unit}\`.`,
+        remedy: unit
+          ? `See \`journalctl -u ${unit}\`; if it hangs, \`systemctl restart ${unit}\`.`
+          : "Start it, or check runtime.socket.",
       });
     });
   },
@@ -45,7 +47,7 @@ const LOOK_EVERY_MS = 500;
 
 /** Waits as `until` does, but stops with the unit's last words as soon as it is plain that it keeps dying. */
 export function whileAlive<T>(
-  unit: string,
+  unit: string | undefined,
   waiter: Waiter,
   timeoutMs: number,
   attempt: (waitedMs: number) => Promise<T>,
@@ -53,7 +55,7 @@ export function whileAlive<T>(
   let lookedAtMs = 0;
   let restartsAtFirst: number | undefined;
   return until(waiter, timeoutMs, async (waitedMs) => {
-    if (waitedMs - lookedAtMs >= LOOK_EVERY_MS) {
+    if (unit && waitedMs - lookedAtMs >= LOOK_EVERY_MS) {
       lookedAtMs = waitedMs;
       const { activeState, subState, restarts } = await unitState(unit, waiter.signal);
       restartsAtFirst ??= restarts;

@@ -3,11 +3,14 @@ import { ownClusterKind } from "./cluster/own.ts";
 import { servingPlaceholderKind } from "./cluster/serving-placeholder.ts";
 import { tokenKind } from "./cluster/token.ts";
 import { etcdDataKind } from "./etcd/data.ts";
+import { discoveryKind } from "./etcd/discovery.ts";
+import { etcdKeyKind } from "./etcd/key.ts";
 import { mountedKind } from "./etcd/mount.ts";
 import { fileKind } from "./file.ts";
 import { healthKind } from "./health.ts";
 import { imageKind } from "./image.ts";
 import { membershipKind } from "./join/membership.ts";
+import { jsonSettingsKind } from "./json-settings.ts";
 import { moduleKind, swapOffKind, sysctlKind } from "./kernel.ts";
 import { MACHINE_KINDS } from "./machine/kinds.ts";
 import { maskKind } from "./mask.ts";
@@ -16,9 +19,13 @@ import { proxyAccessKind } from "./node/proxy-access.ts";
 import { readinessKind } from "./node/readiness.ts";
 import { registrationKind } from "./node/registration.ts";
 import { objectKinds } from "./objects/kind.ts";
+import { archiveKind } from "./own/archive.ts";
+import { fetchedFileKind } from "./own/fetched-file.ts";
+import { hookKind } from "./own/hook.ts";
 import { readAdminAccess } from "./pki/access.ts";
 import { PKI_KINDS } from "./pki/kinds.ts";
 import type { Kinds } from "./resource.ts";
+import { labelKind } from "./selinux.ts";
 import { staticPodKind } from "./static-pod.ts";
 import { daemonReloadKind, unitKind } from "./unit.ts";
 import { userKind } from "./user.ts";
@@ -41,6 +48,13 @@ export const KINDS: Kinds = {
   health: healthKind,
   image: imageKind,
   mask: maskKind,
+  archive: archiveKind,
+  "etcd-discovery": discoveryKind,
+  "etcd-key": etcdKeyKind,
+  "fetched-file": fetchedFileKind,
+  hook: hookKind,
+  "json-settings": jsonSettingsKind,
+  "selinux-label": labelKind,
   membership: membershipKind,
   module: moduleKind,
   proof: proofKind,

@@ -77,6 +77,7 @@ export interface Context<Memory = unknown, Prepared = unknown> extends View<Memo
   progress(bytes: number, total: number | undefined): void;
   waiting(reason: string): void;
   warn(message: string): void;
+  log(line: string): void;
 }
 
 /** All that can be done with one kind of resource. `up` calls these in the order given here. */

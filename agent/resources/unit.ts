@@ -8,6 +8,10 @@ export interface UnitResource extends Resource {
   name: string;
   /** For a unit with no process to watch: commands that succeed while its work is still in place. */
   inPlaceIf?: string[][];
+  /** Its file is the host's, so it is enabled only once it is needed, and is left running when it leaves the config. */
+  foreign?: boolean;
+  /** It is restarted for its inputs if it runs, but neither started nor enabled. */
+  passive?: boolean;
 }
 
 /** systemd has read the unit files, and will start these units at boot. Enabling needs a reload too, hence both in one. */
@@ -18,9 +22,19 @@ export interface ReloadResource extends Resource {
 
 const RELOAD_ID = "systemd daemon-reload";
 
-export function unit(name: string, options: Placement & Pick<UnitResource, "inPlaceIf">): UnitResource {
+export function unit(
+  name: string,
+  options: Placement & Pick<UnitResource, "inPlaceIf" | "foreign" | "passive">,
+): UnitResource {
   const placed = place("unit", name, options);
-  return { ...placed, needs: [...placed.needs, RELOAD_ID], name, inPlaceIf: options.inPlaceIf };
+  return {
+    ...placed,
+    needs: [...placed.needs, RELOAD_ID],
+    name,
+    inPlaceIf: options.inPlaceIf,
+    foreign: options.foreign,
+    passive: options.passive,
+  };
 }
 
 export function isUnit(resource: Resource): resource is UnitResource {
@@ -29,24 +43,35 @@ export function isUnit(resource: Resource): resource is UnitResource {
 
 /** The one reload that all units wait for. */
 export function daemonReload(unitFiles: Resource[], units: UnitResource[]): ReloadResource {
-  return { ...place("daemon-reload", RELOAD_ID, { restartOn: unitFiles }), enabled: units.map(({ name }) => name) };
+  return {
+    ...place("daemon-reload", RELOAD_ID, { restartOn: unitFiles }),
+    enabled: units.filter(({ foreign, passive }) => !foreign && !passive).map(({ name }) => name),
+  };
 }
 
-export const unitKind: Kind<UnitResource, { name: string }> = {
-  async observe({ name, inPlaceIf = [] }, { changedInputs, signal }) {
-    if ((await unitState(name, signal)).activeState !== "active") return { action: "start" };
+export const unitKind: Kind<UnitResource, { name: string; foreign?: boolean }> = {
+  async observe({ name, inPlaceIf = [], foreign, passive }, { changedInputs, memory, signal }) {
+    const { activeState, rests } = await unitState(name, signal);
+    const hasRun = activeState === "inactive" && rests && memory && changedInputs.length === 0;
+    if (activeState !== "active") return passive || hasRun ? undefined : { action: "start" };
     if (changedInputs.length > 0) return { action: "restart", reason: `for ${changedInputs.join(", ")}` };
+    if (foreign && !passive && (await notEnabled([name], signal)).length > 0)
+      return { action: "update", reason: "to start at boot" };
     const checks = await Promise.all(inPlaceIf.map(([program = "", ...args]) => run(program, args, { signal })));
     return checks.every(({ ok }) => ok) ? undefined : { action: "restart", reason: "what it set up is gone" };
   },
 
-  claim: async ({ name }) => ({ name }),
+  claim: async ({ name, foreign }) => ({ name, foreign }),
 
-  // Even a start is a restart: a unit that is waiting out its back-off, or is just starting, may have old settings.
-  apply: ({ name }, { signal }) => systemctl("restart", name, signal),
+  async apply({ name, foreign, passive }, { signal }, { action }) {
+    if (foreign && !passive) await enableUnits([name], signal);
+    // Even a start is a restart: a unit that is waiting out its back-off, or is just starting, may have old settings.
+    // But a target's restart would reach all of its parts.
+    if (action !== "update") await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal);
+  },
 
-  async remove({ name }, { signal }) {
-    if ((await unitState(name, signal)).loadState === "not-found") return;
+  async remove({ name, foreign }, { signal }) {
+    if (foreign || (await unitState(name, signal)).loadState === "not-found") return;
     await systemctl("stop", name, signal);
     await systemctl("disable", name, signal);
   },
@@ -55,12 +80,12 @@ export const unitKind: Kind<UnitResource, { name: string }> = {
 export const daemonReloadKind: Kind<ReloadResource> = {
   async observe({ enabled }, { changedInputs, signal }) {
     if (changedInputs.length > 0) return { action: "run" };
-    const disabled = await notEnabled(enabled, signal);
+    const disabled = enabled.length > 0 ? await notEnabled(enabled, signal) : [];
     return disabled.length > 0 ? { action: "run", reason: `to start ${disabled.join(", ")} at boot` } : undefined;
   },
 
   async apply({ enabled }, { signal }) {
-    await enableUnits(enabled, signal);
+    if (enabled.length > 0) await enableUnits(enabled, signal);
     await reloadSystemd(signal);
   },
 };

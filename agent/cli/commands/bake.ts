@@ -10,20 +10,18 @@ import { ifPresent } from "../../clients/files.ts";
 import { run, SYSTEM_PATH } from "../../clients/process.ts";
 import { hostTools } from "../../components/host-tools.ts";
 import { machine } from "../../components/machine/index.ts";
-import { withReload } from "../../components/node.ts";
+import { withReload } from "../../components/service.ts";
 import { parseDocument } from "../../config/document.ts";
-import { downloadPolicy } from "../../config/download-policy.ts";
 import { withDropIns } from "../../config/drop-ins.ts";
 import { secretsIn } from "../../config/secrets.ts";
 import { readSources } from "../../config/sources.ts";
-import { converge } from "../../engine/converge.ts";
 import { subgraph } from "../../engine/graph.ts";
 import { openLedger } from "../../engine/ledger.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { thisArch } from "../../facts/host.ts";
 import { count } from "../../format.ts";
 import { CONFIG_FILE, DROP_IN_DIR } from "../../paths.ts";
-import { KINDS } from "../../resources/kinds.ts";
+import { convergePart } from "../bring-up.ts";
 import { takeLock } from "../exclusive.ts";
 import type { ImageOptions } from "../image-job.ts";
 import { chosenArch, withImageJob } from "../image-job.ts";
@@ -77,19 +75,9 @@ export async function bake(options: BakeOptions): Promise<number> {
 }
 
 /** With a ledger that is thrown away, as an image must have none. */
-async function installPackages({ node, progress, signal, scratch }: BakeJob): Promise<void> {
-  const { resources, packages } = machine(node, hostTools(node));
-  await converge({
-    kinds: KINDS,
-    ledger: await openLedger(scratch),
-    progress,
-    signal,
-    facts: {},
-    vetFacts: async () => undefined,
-    storeFacts: async () => undefined,
-    render: () => subgraph(withReload(resources), packages),
-    downloadPolicy: () => downloadPolicy(node.config),
-  });
+async function installPackages(job: BakeJob): Promise<void> {
+  const { resources, packages } = machine(job.node, hostTools(job.node));
+  await convergePart(subgraph(withReload(resources), packages), job.node, await openLedger(job.scratch), job);
 }
 
 async function warnOfTools(root: string, { node, progress }: BakeJob): Promise<void> {

@@ -1,8 +1,10 @@
 import { UNKNOWN } from "../../components/formats/text.ts";
+import { earlyStages } from "../../components/ground.ts";
 import { renderNode } from "../../components/node.ts";
 import { specOf } from "../../components/spec.ts";
+import { subgraph } from "../../engine/graph.ts";
 import { type PlannedChange, plan } from "../../engine/plan.ts";
-import { asFailure, Exit } from "../../errors.ts";
+import { asFailure, Exit, errorMessage } from "../../errors.ts";
 import { gather } from "../../facts/user-data/gather.ts";
 import { count } from "../../format.ts";
 import { KINDS } from "../../resources/kinds.ts";
@@ -20,7 +22,7 @@ export async function showPlan(options: Options & { check?: boolean; adopt?: boo
   const loaded = await loadNode(
     await gather(options.config ?? [], { signal, waiting: printWarning }),
     { signal, waiting: printWarning },
-    { patient: false, adopt: options.adopt },
+    { patient: false, adopt: options.adopt, early: true },
   );
   const { survey, ledger, facts } = loaded;
   const node = specOf(survey, facts);
@@ -34,12 +36,12 @@ export async function showPlan(options: Options & { check?: boolean; adopt?: boo
     warnings.push([`\`up\` would stop: ${failure.message}`, ...failure.evidence, failure.remedy].join("\n    "));
   });
 
-  const planned = await plan(renderNode(node), {
-    kinds: KINDS,
-    ledger,
-    facts,
-    signal,
-    warn: (message) => warnings.push(message),
+  const inputs = { kinds: KINDS, ledger, facts, signal, warn: (message: string) => warnings.push(message) };
+  const planned = await plan(renderNode(node), inputs).catch((error) => {
+    const { all, goals } = earlyStages(node);
+    if (asFailure(error).id !== "config-file-unreadable" || goals.length === 0) throw error;
+    warnings.push(`${errorMessage(error)} yet, so only the first steps can be shown`);
+    return plan(subgraph(all, goals.flat()), inputs);
   });
   const changes = planned.map(({ content, ...change }): Shown => ({ ...change, diff: content && maskedDiff(content) }));
   for (const warning of warnings) printWarning(warning);

@@ -1,25 +1,18 @@
-import { pinsOf } from "../../components/expectations.ts";
-import { renderNode } from "../../components/node.ts";
-import { type NodeSpec, specOf } from "../../components/spec.ts";
-import { downloadPolicy } from "../../config/download-policy.ts";
-import { converge } from "../../engine/converge.ts";
+import type { NodeSpec } from "../../components/spec.ts";
 import { Progress } from "../../engine/progress.ts";
 import type { Ending } from "../../engine/result.ts";
 import { asFailure, Exit } from "../../errors.ts";
-import { storeClusterFacts } from "../../facts/cluster.ts";
 import type { Gathered } from "../../facts/user-data/gather.ts";
-import { remember } from "../../facts/user-data/remembered.ts";
 import { count, formatDuration } from "../../format.ts";
-import { KINDS } from "../../resources/kinds.ts";
-import { foreignNode, hostVetting } from "../admit.ts";
+import { bringUp } from "../bring-up.ts";
 import { withDiagnosis } from "../diagnosis.ts";
 import { Interrupted, interruption, takeLock } from "../exclusive.ts";
-import { loadNode, requireRoot } from "../load.ts";
+import { requireRoot } from "../load.ts";
 import { showProgress } from "../output/live.ts";
 import { causeOf, formatCause, paint, printJson, printResult } from "../output/print.ts";
 import { scrub } from "../output/secrets.ts";
 import type { Options } from "../program.ts";
-import { type Recorder, recordRun } from "../record.ts";
+import { recordRun } from "../record.ts";
 import { withFreshConfig } from "../start-over.ts";
 
 interface UpOptions extends Options {
@@ -53,62 +46,6 @@ export async function up(options: UpOptions): Promise<number> {
   if (options.json) printJson(result);
   else if (!ending.cause) printResult(`${paint("green", "✓", process.stdout)} ${verdict}`);
   return ending.exit ?? Exit.bug;
-}
-
-interface Running {
-  progress: Progress;
-  recorder: Recorder;
-  signal: AbortSignal;
-}
-
-async function bringUp(
-  gathered: Gathered,
-  options: UpOptions,
-  { progress, recorder, signal }: Running,
-): Promise<NodeSpec> {
-  const waiter = { signal, waiting: (reason: string) => progress.waiting("facts", reason) };
-  const loaded = await progress.during("facts", signal, () =>
-    loadNode(gathered, waiter, { patient: true, adopt: options.adopt }),
-  );
-  const { survey, ledger, facts } = loaded;
-  let node = specOf(survey, facts);
-  recorder.node = describe(node);
-  explainAddress(node, progress);
-  for (const warning of survey.warnings) progress.warn(warning);
-
-  const foreign = foreignNode(loaded);
-  if (foreign && !options.adopt) throw foreign;
-  const vet = hostVetting((message) => progress.warn(message));
-  await progress.during("preflight", signal, () => vet(node));
-
-  await remember(gathered.remembered);
-  const resources = await converge({
-    kinds: KINDS,
-    ledger,
-    progress,
-    signal,
-    facts,
-    vetFacts: (learnt) => vet(specOf(survey, learnt)),
-    storeFacts: storeClusterFacts,
-    render(learnt) {
-      node = specOf(survey, learnt);
-      recorder.node = describe(node);
-      return renderNode(node);
-    },
-    downloadPolicy: () => downloadPolicy(survey.config),
-  });
-  await ledger.recordSuccess(resources, pinsOf(node, resources));
-  return node;
-}
-
-function describe({ name, address, version }: NodeSpec): Recorder["node"] {
-  return { name, addresses: address.ips, interface: address.interface, version };
-}
-
-function explainAddress({ name, address, pins }: NodeSpec, progress: Progress): void {
-  progress.note(`${name} is ${address.ips.join(" and ")} on ${address.interface}: ${address.reason}`);
-  if (String(pins?.addresses) === String(address.ips)) return;
-  for (const { ip, interface: link, reason } of address.rejected) progress.note(`  not ${ip} on ${link}: ${reason}`);
 }
 
 function successLine({ name, config }: NodeSpec, progress: Progress): string {

@@ -1,10 +1,15 @@
+import { exampleSpec } from "../../components/example.ts";
+import { renderNode } from "../../components/node.ts";
 import { checkConfig } from "../../config/check.ts";
 import { parseDocument } from "../../config/document.ts";
 import { ConfigFailure } from "../../config/problems.ts";
 import { secretsIn } from "../../config/secrets.ts";
 import { EXAMPLE_VARIABLES } from "../../config/variables.ts";
-import { Exit } from "../../errors.ts";
+import { mapValues } from "../../data.ts";
+import { buildGraph } from "../../engine/graph.ts";
+import { asFailure, Exit } from "../../errors.ts";
 import { readClusterFacts } from "../../facts/cluster.ts";
+import { exampleSurvey } from "../../facts/example.ts";
 import { readGivenOrOwn } from "../load.ts";
 import { paint, printFailure, printJson, printResult, printWarning } from "../output/print.ts";
 import { hideSecrets } from "../output/secrets.ts";
@@ -18,6 +23,12 @@ export async function validate({ config: locations = [], json }: Options): Promi
     // Only the node's own config may lean on the node's having joined; one that is named may be meant for another.
     const joined = locations.length === 0 && (await readClusterFacts()).api !== undefined;
     const { config, warnings } = checkConfig(document, EXAMPLE_VARIABLES, { joined });
+    // Some faults, such as a file that the agent writes too, show only in what the config renders.
+    const programs = mapValues(
+      { containerd: 0, ctr: 0, runc: 0, ...config.artifacts },
+      (_settings, name) => `/usr/bin/${name}`,
+    );
+    buildGraph(renderNode(exampleSpec(exampleSurvey({ config, warnings }, document, "amd64", programs))));
 
     for (const warning of warnings) printWarning(warning);
     if (json) printJson({ valid: true, role: config.role, errors: [], warnings });
@@ -26,8 +37,13 @@ export async function validate({ config: locations = [], json }: Options): Promi
         `${paint("green", "✓", process.stdout)} valid ${config.role} config: ${sources.map(({ name }) => name).join(", ")}`,
       );
     return Exit.done;
-  } catch (error) {
-    if (!(error instanceof ConfigFailure)) throw error;
+  } catch (thrown) {
+    const { exit, id, message, evidence } = asFailure(thrown);
+    if (exit !== Exit.config || id === "config-missing") throw thrown;
+    const error =
+      thrown instanceof ConfigFailure
+        ? thrown
+        : new ConfigFailure([{ key: "", message: evidence[0] ?? message, severity: "error" }]);
     error.remedy = undefined;
     printFailure(error);
     if (json)

@@ -20,6 +20,13 @@ export function nodeCommands(program: Command, define: Define): void {
   define(program, "has-config", () => import("../commands/has-config.ts"), "hasConfig").description(
     "exit 2 if this machine has no config; its unit asks this",
   );
+  define(program, "watchdog", () => import("../commands/watchdog.ts"), "watchdog")
+    .description("restart a hung kubelet or runtime; a timer runs this")
+    .option("--runtime <unit>", "the runtime's unit")
+    .requiredOption("--socket <path>", "its CRI socket")
+    .requiredOption("--kubelet <url>", "the kubelet's health check")
+    .requiredOption("--grace <seconds>", "how long either may be silent");
+
   define(program, "validate", () => import("../commands/validate.ts"), "validate")
     .description("check a config, on any machine")
     .option(...CONFIG_OPTION);

@@ -22,7 +22,7 @@ const namespace = "kube-flannel";
 const labels = { app: "flannel" };
 const named = (name: string): KubeObject["metadata"] => ({ name, namespace, labels });
 
-const CNI_CONFIG = {
+export const FLANNEL_CNI_CONFIG = {
   name: "cbr0",
   cniVersion: "0.3.1",
   plugins: [
@@ -36,15 +36,19 @@ const WITH_BOTH_ADDRESSES = `IFS=,
 for ip in $NODE_IPS; do case $ip in *:*) v6=$ip ;; *) v4=$ip ;; esac; done
 exec "$@" --iface="\${v4:-$v6}" --public-ipv6="$v6"`;
 
-export function flannel(node: AddonInputs): KubeObject[] {
-  const [v4, v6] = [4, 6].map((family) => node.podCidrs.find((range) => familyOf(range) === family));
-  const network = {
+export function flannelNetwork(podCidrs: string[], backend: string): Table {
+  const [v4, v6] = [4, 6].map((family) => podCidrs.find((range) => familyOf(range) === family));
+  return {
     ...(v4 ? { Network: v4 } : { EnableIPv4: false }),
     ...(v6 && { EnableIPv6: true, IPv6Network: v6 }),
-    Backend: { Type: node.settings.flannel.backend },
+    Backend: { Type: backend },
   };
+}
+
+export function flannel(node: AddonInputs): KubeObject[] {
+  const network = flannelNetwork(node.podCidrs, node.settings.flannel.backend);
   const data = {
-    "cni-conf.json": JSON.stringify(CNI_CONFIG, null, 2),
+    "cni-conf.json": JSON.stringify(FLANNEL_CNI_CONFIG, null, 2),
     "net-conf.json": JSON.stringify(network, null, 2),
   };
   return [
@@ -58,7 +62,9 @@ export function flannel(node: AddonInputs): KubeObject[] {
     ),
     binding({ name: "flannel" }, "flannel", account(named("flannel"))),
     object("v1", "ConfigMap", named("kube-flannel-cfg"), { data }),
-    object("apps/v1", "DaemonSet", named("kube-flannel-ds"), { spec: pods(labels, podSpec(node, !!v6), data) }),
+    object("apps/v1", "DaemonSet", named("kube-flannel-ds"), {
+      spec: pods(labels, podSpec(node, "IPv6Network" in network), data),
+    }),
   ];
 }
 

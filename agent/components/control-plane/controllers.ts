@@ -1,3 +1,4 @@
+import { discovers } from "../../config/rules/discovery.ts";
 import type { Flags } from "../../config/schema/values.ts";
 import type { KubeconfigResource } from "../../resources/pki/kubeconfig.ts";
 import { PKI_DIR } from "../../resources/pki/layout.ts";
@@ -54,8 +55,8 @@ function controller(
   kubeconfig: KubeconfigResource,
   settings: Part["settings"],
 ): Part {
-  const { members, endpoints, discovery_url: discovery } = node.config.etcd;
-  const alone = members.length <= 1 && endpoints.length === 0 && !discovery;
+  const { members, endpoints } = node.config.etcd;
+  const alone = members.length <= 1 && endpoints.length === 0 && !discovers(node.config);
   const port = Number(settings.flags["secure-port"] ?? CONTROLLER_PORTS[name]);
   return {
     name,

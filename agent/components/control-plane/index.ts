@@ -1,18 +1,15 @@
-import approveService from "../../../units/node-agent-approve.service" with { type: "text" };
-import approveTimer from "../../../units/node-agent-approve.timer" with { type: "text" };
 import { runsEtcd, usesEtcdTls } from "../../config/rules/etcd.ts";
+import { runsFlannelUnit } from "../../config/rules/flannel.ts";
 import type { ClusterSettings } from "../../facts/cluster.ts";
 import { ownCluster } from "../../resources/cluster/own.ts";
 import type { Resource } from "../../resources/resource.ts";
-import { unit } from "../../resources/unit.ts";
 import { addons } from "../addons/index.ts";
 import { etcd, etcdDisk } from "../etcd.ts";
-import { commandLine } from "../formats/systemd.ts";
 import { kubeletKubeconfig } from "../identity.ts";
 import { sharedProxySettings } from "../kube-proxy.ts";
 import { KUBELET_READY } from "../kubelet.ts";
 import { controlPlanePki } from "../pki.ts";
-import { unitFile } from "../service.ts";
+import { recurring } from "../service.ts";
 import { sourceOf } from "../sources.ts";
 import type { NodeSpec } from "../spec.ts";
 import type { Standing } from "../worker.ts";
@@ -57,6 +54,7 @@ export function controlPlane(node: NodeSpec): Standing {
 
   return {
     credentials: [pki.ca, pki.kubelet, kubeconfig],
+    etcdReady: [store?.ready, pki.etcdClient].filter((each) => each !== undefined),
     startKubeletAfter: inPods ? [] : [api.ready],
     // A kubelet may not be newer than its API server.
     restartKubeletAfter: [api.ready],
@@ -78,7 +76,7 @@ export function clusterAddons(node: NodeSpec, needs: Resource[]): Resource[] {
     serviceCidrs: node.serviceCidrs ?? [],
     dnsAddresses: node.dnsAddresses ?? [],
     dnsDomain: node.dnsDomain,
-    provider: node.provider,
+    provider: runsFlannelUnit(node.config) ? ("none" as const) : node.provider,
     apiServer: node.sharedApi,
     kubeProxy: node.kubeProxy.run === "none" ? undefined : sharedProxySettings(node),
     kubeletsVerifiable: node.servingFromCa,
@@ -89,12 +87,8 @@ export function clusterAddons(node: NodeSpec, needs: Resource[]): Resource[] {
 }
 
 function approver(node: NodeSpec, needs: Resource[]): Resource[] {
-  if (!node.servingFromCa) return [];
-  const files = [
-    unitFile("node-agent-approve.service", approveService, {
-      COMMAND: commandLine([node.installed.agent, "certs", "approve"]),
-    }),
-    unitFile("node-agent-approve.timer", approveTimer),
-  ];
-  return [...files, unit("node-agent-approve.timer", { needs, restartOn: files })];
+  const description = "Approve kubelets' requests for serving certificates";
+  return node.servingFromCa
+    ? recurring("approve", { description, command: [node.installed.agent, "certs", "approve"], everyMs: 10_000 }, needs)
+    : [];
 }

@@ -6,11 +6,11 @@ import { healthy, type Probe } from "../../resources/health.ts";
 import type { Resource } from "../../resources/resource.ts";
 import { INPUTS_ANNOTATION, INPUTS_MARK, staticPod } from "../../resources/static-pod.ts";
 import { unit } from "../../resources/unit.ts";
-import { criSocket } from "../containerd.ts";
 import { commandLine } from "../formats/systemd.ts";
 import { toArguments, toYaml } from "../formats/text.ts";
 import { manifestDirectory } from "../kubelet.ts";
 import { program } from "../programs.ts";
+import { criSocket } from "../runtime-address.ts";
 import { unitFile } from "../service.ts";
 import type { NodeSpec } from "../spec.ts";
 

@@ -36,3 +36,15 @@ function readsBack(toml: string, data: Table): boolean {
 export function toArguments(flags: Partial<Flags>): string[] {
   return Object.entries(flags).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}=${value}`]));
 }
+
+/** Drops blank lines at the start, and the margin that all lines share, as they do inside an indented TOML string. */
+export function unindent(text: string): string {
+  const margin = (text.match(/^[ \t]*(?=\S)/gm) ?? []).reduce(
+    (least, { length }) => Math.min(least, length),
+    text.length,
+  );
+  return `${text
+    .replace(/^\s*\n/, "")
+    .replace(new RegExp(`^[ \\t]{0,${margin}}`, "gm"), "")
+    .trimEnd()}\n`;
+}

@@ -39,14 +39,6 @@ export function etcdRules(config: Config, here: Whereabouts | undefined): Proble
     external && etcd.members.length > 0,
     refuse(["etcd", "endpoints"], "expected either members or endpoints, but both are set"),
   );
-  add(
-    etcd.discovery_url && (external || etcd.members.length > 0),
-    refuse(["etcd", "discovery_url"], "expected only one of discovery_url, members and endpoints"),
-  );
-  add(
-    etcd.discovery_url && artifacts.etcd?.version?.startsWith("3.7."),
-    refuse(["etcd", "discovery_url"], "etcd 3.7 has no v2 discovery"),
-  );
   add(plain > 0 && plain < etcd.endpoints.length, refuse(["etcd", "endpoints"], "expected all https or all http"));
   add(
     !usesEtcdTls(config),

@@ -3,10 +3,13 @@ import type { Config } from "../schema/index.ts";
 import { addonRules } from "./addons.ts";
 import { artifactRules } from "./artifacts.ts";
 import { controlPlaneRules } from "./control-plane.ts";
+import { discovers, discoveryRules } from "./discovery.ts";
 import { etcdRules, runsEtcd, usesEtcdTls, type Whereabouts } from "./etcd.ts";
+import { flannelRules } from "./flannel.ts";
 import { joinRules } from "./join.ts";
 import { labelRules } from "./labels.ts";
 import { machineRules } from "./machine.ts";
+import { ownRules } from "./own.ts";
 import { pkiRules } from "./pki.ts";
 import { programRules } from "./programs.ts";
 import { rangeRules } from "./ranges.ts";
@@ -21,7 +24,7 @@ export interface Circumstances {
   whereabouts?: Whereabouts;
 }
 
-/** A discovery URL does not say how many members there will be. */
+/** Discovery does not say how many members there will be. */
 const SEVERAL = 3;
 
 /** What the schema cannot see: keys that must agree, and values that would fail later and obscurely. */
@@ -32,7 +35,7 @@ export function checkRules(config: Config, circumstances: Circumstances): Proble
     ...etcdRules(config, circumstances.whereabouts),
     ...pkiRules(config.pki, {
       role: config.role,
-      members: config.etcd.discovery_url ? SEVERAL : config.etcd.members.length,
+      members: discovers(config) ? SEVERAL : config.etcd.members.length,
       externalEtcd: !runsEtcd(config),
       etcdTls: usesEtcdTls(config),
     }),
@@ -43,5 +46,8 @@ export function checkRules(config: Config, circumstances: Circumstances): Proble
     ...runtimeRules(config),
     ...artifactRules(config),
     ...machineRules(config),
+    ...ownRules(config),
+    ...flannelRules(config),
+    ...discoveryRules(config, config.kubernetes.version ?? circumstances.version),
   ];
 }

@@ -4,7 +4,35 @@ import { type KeyPath, type Problem, refuse, warn } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
 
 export function runtimeRules(config: Config): Problem[] {
-  return [...cgroupRules(config), ...containerdRules(config), ...registryRules(config)];
+  return [...kindRules(config), ...cgroupRules(config), ...containerdRules(config), ...registryRules(config)];
+}
+
+function kindRules({ runtime }: Config): Problem[] {
+  const { kind, socket, unit, docker, images, registries } = runtime;
+  const problems: Problem[] = [];
+  const add = (broken: unknown, key: KeyPath, message: string): unknown =>
+    broken && problems.push(refuse(["runtime", ...key], message));
+  add(kind === "external" && !socket, ["socket"], "missing; an external runtime is known only by its socket");
+  add(kind !== "external" && (socket ?? unit), [socket ? "socket" : "unit"], 'only for kind = "external"');
+  add(kind !== "docker" && Object.keys(docker).length > 0, ["docker"], 'only for kind = "docker"');
+  add(
+    kind === "external" && Object.keys(images).length > 0,
+    ["images"],
+    "CRI has no way to import an image; use a hook",
+  );
+  for (const [host, { mirrors, ca, insecure }] of Object.entries(registries)) {
+    add(
+      kind === "docker" && host !== "docker.io" && mirrors.length > 0,
+      ["registries", host, "mirrors"],
+      "Docker has mirrors only for docker.io",
+    );
+    add(
+      kind === "external" && (ca || insecure || mirrors.length > 0),
+      ["registries", host],
+      "only a login can be given to an external runtime; set the rest in its own config",
+    );
+  }
+  return problems;
 }
 
 /** With two drivers, pods start and then restart every few minutes. */

@@ -73,7 +73,7 @@ export type ArtifactSettings = z.output<typeof artifact>;
 export type SourceSettings = Pick<ArtifactSettings, keyof typeof source>;
 
 export const artifacts = tableOf(fileName, artifact).describe(
-  "Programs to install: `kubelet`, `kube-proxy`, `kubectl`, `containerd`, `runc`, `cni-plugins`, `crictl`, `etcd`, `kubernetes-server`, or a name of your own. See [downloads](downloads.md).",
+  "Programs to install: `kubelet`, `kube-proxy`, `kubectl`, `containerd`, `runc`, `cni-plugins`, `crictl`, `etcd`, `kubernetes-server`, `cri-dockerd`, `node-problem-detector`, `flanneld`, `flannel`, or a name of your own. See [downloads](downloads.md).",
 );
 
 export const download = table({

@@ -30,6 +30,16 @@ export const etcd = table({
     .describe(
       "A v2 discovery URL at which the members of a new cluster find each other, through `[proxy]` if set. Needs etcd 3.5 or 3.6.",
     ),
+  discovery_token: text("a token of letters, digits, dots and hyphens", /^[\w.-]+$/)
+    .meta({ secret: true })
+    .optional()
+    .describe("A v3 discovery token. Needs etcd 3.6 or later."),
+  discovery_endpoints: list(url("https", "http"))
+    .default([])
+    .describe("The etcd that holds that token. For TLS, set its `discovery-*` flags."),
+  discovery_srv: lowerCase(text("a domain", DNS_NAME))
+    .optional()
+    .describe("A domain whose SRV records list the members of a new cluster."),
   endpoints: list(url("https", "http"))
     .default([])
     .describe("An external etcd for the control plane to use, instead of running one."),

@@ -8,9 +8,11 @@ import { join } from "./join.ts";
 import { kubelet, kubeProxy, kubernetes, network } from "./kubernetes.ts";
 import { machineTables } from "./machine.ts";
 import { host, node, role } from "./node.ts";
+import { archives, files, hooks, units } from "./own.ts";
 import { pki } from "./pki.ts";
 import { runtime } from "./runtime.ts";
 import { cloud, include } from "./sources.ts";
+import { logs, nodeProblemDetector, watchdog } from "./upkeep.ts";
 import { table } from "./values.ts";
 
 export const configSchema = table({
@@ -32,6 +34,13 @@ export const configSchema = table({
   artifacts: artifacts.default({}),
   download: download.prefault({}),
   proxy: proxy.prefault({}),
+  watchdog: watchdog.prefault({}),
+  logs: logs.prefault({}),
+  node_problem_detector: nodeProblemDetector.prefault({}),
+  files: files.default({}),
+  archives: archives.default({}),
+  units: units.default({}),
+  hooks: hooks.default({}),
   ...machineTables,
 });
 

@@ -1,16 +1,23 @@
+import { fileName } from "./artifacts.ts";
 import { staticPods } from "./control-plane.ts";
 import { kubeconfigOrPath } from "./join.ts";
 import {
+  absolutePath,
   cidrs,
   DNS_NAME,
+  duration,
   flags,
   integer,
   ips,
+  list,
   lowerCase,
+  oneLine,
   oneOf,
   passThrough,
   table,
+  tableOf,
   text,
+  url,
   version,
   yesOrNo,
 } from "./values.ts";
@@ -46,11 +53,34 @@ export const kubernetes = table({
 }).describe("The cluster that this node is part of.");
 
 export const kubelet = table({
-  reserve: oneOf("auto", "none")
+  reserve: oneOf("auto", "gke", "eks", "aks", "none")
     .default("auto")
-    .describe("`auto` reserves CPU and memory for the system by [machine size](worker.md#reserved-resources)."),
+    .describe("How much CPU and memory to [reserve](worker.md#reserved-resources) for the system."),
   config: passThrough.default({}).describe("KubeletConfiguration fields, merged over ours."),
   flags: flags.default({}).describe("Extra flags, such as `v = 2`."),
+  volume_plugin_dir: absolutePath
+    .optional()
+    .describe(
+      "Where FlexVolume plugins are. Default: the kubelet's, or under `/var/lib/kubelet` if `/usr` is read-only.",
+    ),
+  credential_providers: tableOf(
+    fileName,
+    table({
+      match_images: list(oneLine).describe(
+        "The registries that it has logins for, such as `*.dkr.ecr.*.amazonaws.com`.",
+      ),
+      args: list(oneLine).default([]).describe("Its arguments."),
+      env: tableOf(text("a variable's name", /^[A-Za-z_]\w*$/), oneLine)
+        .default({})
+        .describe("Its environment."),
+      cache: duration
+        .refine(Number.isFinite, "a duration")
+        .prefault("10m")
+        .describe("How long a login is kept, if the plugin does not say."),
+    }),
+  )
+    .default({})
+    .describe("Image credential plugins, each under the name of its program in `host.bin_dir`."),
   static_pods: staticPods.default({}).describe("Your own static pods, by name: a Pod as YAML text, or a path."),
 }).describe("The kubelet.");
 
@@ -78,6 +108,22 @@ export const network = table({
     .describe(
       "The pod network. Default: `flannel`. A worker follows its cluster, and sets up none if the cluster publishes none.",
     ),
+  flannel: table({
+    run: oneOf("cluster", "unit")
+      .default("cluster")
+      .describe(
+        "`unit` runs flanneld on the host, from the artifacts `flanneld` and `flannel`, with its state in etcd.",
+      ),
+    etcd_endpoints: list(url("https", "http")).default([]).describe("That etcd. Default: a control plane's own."),
+    etcd_ca: absolutePath.optional().describe("The file of its CA."),
+    etcd_cert: absolutePath.optional().describe("The file of a client certificate."),
+    etcd_key: absolutePath.optional().describe("The file of that certificate's key."),
+    prefix: absolutePath
+      .default("/coreos.com/network")
+      .describe("Where its keys are. A control plane writes the network's config there."),
+  })
+    .prefault({})
+    .describe("flannel as a unit. Its backend is `addons.flannel.backend`."),
   mtu: integer(576, 65535)
     .optional()
     .describe("The MTU of the `bridge` network. Default: that of the node's interface."),

@@ -80,7 +80,7 @@ export const host = table({
   bin_dir: absolutePath
     .regex(/^[\w/.+-]+$/, "a path of letters, digits and . _ + - only")
     .default("/usr/local/bin")
-    .describe("Where downloaded programs are linked."),
+    .describe("Where downloaded programs are linked. Where `/usr` is read-only, `/opt/bin` takes the default's place."),
   unmanaged: list(absolutePath)
     .default([])
     .describe("Files that another tool edits. The agent writes each if it is missing, and otherwise leaves it alone."),

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { fileName, source } from "./artifacts.ts";
+import { unitName } from "./own.ts";
 import {
   absolutePath,
   list,
@@ -45,6 +46,11 @@ export const runtime = table({
   kind: oneOf("containerd", "docker", "external")
     .default("containerd")
     .describe("`docker` runs the image's Docker through cri-dockerd. `external` uses whatever serves CRI at `socket`."),
+  socket: absolutePath.optional().describe("The CRI socket of an `external` runtime."),
+  unit: unitName.optional().describe("The unit of an `external` runtime, which the kubelet starts after."),
+  docker: passThrough
+    .default({})
+    .describe("Keys of Docker's `daemon.json`, merged over ours and over what the file has."),
   cgroup_driver: oneOf("systemd", "cgroupfs")
     .default("systemd")
     .describe("Sets the driver for both the runtime and the kubelet."),

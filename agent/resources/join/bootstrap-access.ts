@@ -1,10 +1,13 @@
 import { dirname, resolve } from "node:path";
 import { certificatesIn, expiryOf, matchesKey } from "../../clients/certificates.ts";
 import type { KubeAccess } from "../../clients/kube.ts";
+import { run, SYSTEM_PATH } from "../../clients/process.ts";
+import type { Kubeconfig } from "../../config/kubeconfig.ts";
 import { parseKubeconfig } from "../../config/kubeconfig.ts";
 import { readReferenced } from "../../config/referenced.ts";
 import type { Config } from "../../config/schema/index.ts";
 import { isPem } from "../../config/schema/values.ts";
+import { valueAt } from "../../data.ts";
 import { Exit, errorMessage, Failure } from "../../errors.ts";
 
 export type JoinSettings = Config["join"];
@@ -44,8 +47,9 @@ async function fromKubeconfig(textOrPath: string): Promise<Partial<KubeAccess>> 
   } catch (error) {
     throw unusable(`join.kubeconfig: ${errorMessage(error)}`);
   }
-  const { server, serverName, ca, token, tokenFile, cert, key } = parsed;
-  if (!token && !tokenFile && !cert) throw unusable("join.kubeconfig has neither a token nor a client certificate");
+  const { server, serverName, ca, token, tokenFile, cert, key, exec } = parsed;
+  if (exec) return { server, serverName, ca: await read(ca), ...(await fromPlugin(exec)) };
+  if (!token && !tokenFile && !cert) throw unusable("join.kubeconfig has no token, client certificate or exec plugin");
   return {
     server,
     serverName,
@@ -54,6 +58,32 @@ async function fromKubeconfig(textOrPath: string): Promise<Partial<KubeAccess>> 
     cert: await read(cert),
     key: await read(key),
   };
+}
+
+async function fromPlugin({
+  apiVersion,
+  command,
+  args,
+  env,
+}: NonNullable<Kubeconfig["exec"]>): Promise<Partial<KubeAccess>> {
+  const info = JSON.stringify({ apiVersion, kind: "ExecCredential", spec: { interactive: false } });
+  const variables = {
+    PATH: `${SYSTEM_PATH}:/opt/bin`,
+    ...Object.fromEntries((env ?? []).map(({ name, value }) => [name, value])),
+    KUBERNETES_EXEC_INFO: info,
+  };
+  const { ok, stdout, stderr } = await run(command, args ?? [], { env: variables });
+  const reply = ok ? await new Response(stdout).json().catch(() => undefined) : undefined;
+  const [token, cert, key] = ["token", "clientCertificateData", "clientKeyData"].map(
+    (field) => valueAt(reply, ["status", field]) as string | undefined,
+  );
+  if (token || cert) return { token, cert, key };
+  throw new Failure(Exit.cluster, {
+    id: "credential-plugin-failed",
+    summary: `the credential plugin ${command} ${ok ? "printed no ExecCredential" : "failed"}`,
+    evidence: stderr.split("\n").slice(-3),
+    remedy: "Run it by hand, as root.",
+  });
 }
 
 function checkClientCertificate(cert: string, key: string): void {

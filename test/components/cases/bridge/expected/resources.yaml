@@ -7,6 +7,14 @@ packages:
     mount: mount
     iptables: iptables
   timeoutMs: 600000
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 module overlay:
   kind: module
   needs:
@@ -142,6 +150,8 @@ containerd.service:
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -234,6 +244,8 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
@@ -299,6 +311,8 @@ node-agent-masquerade.service:
     - /etc/systemd/system/node-agent-masquerade.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/node-agent/masquerade.iptables
     - /etc/systemd/system/node-agent-masquerade.service
@@ -402,6 +416,8 @@ kube-proxy.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kube-proxy
     - /etc/kubernetes/kube-proxy.yaml
@@ -439,6 +455,8 @@ kube-proxy-rotation.path:
     - /etc/systemd/system/kube-proxy-rotation.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
@@ -502,14 +520,23 @@ artifact crictl:
   method: link
   programs:
     - crictl
-/etc/node-agent/facts.env:
+/etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
   mode: "644"
-/etc/network-environment:
-  kind: file
-  needs: []
-  mode: "644"
+kubernetes.target:
+  kind: unit
+  needs:
+    - containerd.service
+    - kubelet.service
+    - node-agent-masquerade.service
+    - kube-proxy.service
+    - kube-proxy-rotation.path
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  name: kubernetes.target
 systemd daemon-reload:
   kind: daemon-reload
   needs:
@@ -519,6 +546,7 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/containerd.service
     - /etc/systemd/system/kubelet.service
@@ -526,9 +554,11 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   enabled:
     - containerd.service
     - kubelet.service
     - node-agent-masquerade.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - kubernetes.target

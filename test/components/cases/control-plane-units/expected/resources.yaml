@@ -8,6 +8,14 @@ packages:
     mount: mount
     iptables: iptables
   timeoutMs: 600000
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 module overlay:
   kind: module
   needs:
@@ -836,6 +844,8 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/peer.crt
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact etcd
     - /etc/systemd/system/etcd.service
@@ -899,6 +909,8 @@ kube-apiserver.service:
     - /etc/kubernetes/audit/policy.yaml
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kube-apiserver
     - /etc/systemd/system/kube-apiserver.service
@@ -954,6 +966,8 @@ kube-controller-manager.service:
     - /etc/kubernetes/pki/sa.key
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kube-controller-manager
     - /etc/systemd/system/kube-controller-manager.service
@@ -1000,6 +1014,8 @@ kube-scheduler.service:
     - /etc/kubernetes/scheduler.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kube-scheduler
     - /etc/systemd/system/kube-scheduler.service
@@ -1933,6 +1949,8 @@ node-agent-approve.timer:
     - /etc/systemd/system/node-agent-approve.timer
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/systemd/system/node-agent-approve.service
     - /etc/systemd/system/node-agent-approve.timer
@@ -1994,6 +2012,8 @@ containerd.service:
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -2091,6 +2111,8 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - kubelet's first serving certificate
     - artifact kubelet
@@ -2179,6 +2201,8 @@ kube-proxy.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kube-proxy
     - /etc/kubernetes/kube-proxy.yaml
@@ -2216,6 +2240,8 @@ kube-proxy-rotation.path:
     - /etc/systemd/system/kube-proxy-rotation.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
@@ -2284,14 +2310,27 @@ artifact kubectl:
   method: link
   programs:
     - kubectl
-/etc/node-agent/facts.env:
+/etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
   mode: "644"
-/etc/network-environment:
-  kind: file
-  needs: []
-  mode: "644"
+kubernetes.target:
+  kind: unit
+  needs:
+    - etcd.service
+    - kube-apiserver.service
+    - kube-controller-manager.service
+    - kube-scheduler.service
+    - node-agent-approve.timer
+    - containerd.service
+    - kubelet.service
+    - kube-proxy.service
+    - kube-proxy-rotation.path
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  name: kubernetes.target
 systemd daemon-reload:
   kind: daemon-reload
   needs:
@@ -2306,6 +2345,7 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/etcd.service
     - /etc/systemd/system/kube-apiserver.service
@@ -2318,6 +2358,7 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   enabled:
     - etcd.service
     - kube-apiserver.service
@@ -2328,3 +2369,4 @@ systemd daemon-reload:
     - kubelet.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - kubernetes.target

@@ -8,6 +8,14 @@ packages:
     mount: mount
     iptables: iptables
   timeoutMs: 600000
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 module overlay:
   kind: module
   needs:
@@ -836,6 +844,8 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/peer.crt
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact etcd
     - /etc/systemd/system/etcd.service
@@ -2096,6 +2106,8 @@ node-agent-approve.timer:
     - /etc/systemd/system/node-agent-approve.timer
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/systemd/system/node-agent-approve.service
     - /etc/systemd/system/node-agent-approve.timer
@@ -2157,6 +2169,8 @@ containerd.service:
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -2253,6 +2267,8 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - kubelet's first serving certificate
     - artifact kubelet
@@ -2338,6 +2354,8 @@ kube-proxy.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kube-proxy
     - /etc/kubernetes/kube-proxy.yaml
@@ -2375,6 +2393,8 @@ kube-proxy-rotation.path:
     - /etc/systemd/system/kube-proxy-rotation.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
@@ -2443,14 +2463,24 @@ artifact kubectl:
   method: link
   programs:
     - kubectl
-/etc/node-agent/facts.env:
+/etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
   mode: "644"
-/etc/network-environment:
-  kind: file
-  needs: []
-  mode: "644"
+kubernetes.target:
+  kind: unit
+  needs:
+    - etcd.service
+    - node-agent-approve.timer
+    - containerd.service
+    - kubelet.service
+    - kube-proxy.service
+    - kube-proxy-rotation.path
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  name: kubernetes.target
 systemd daemon-reload:
   kind: daemon-reload
   needs:
@@ -2462,6 +2492,7 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/etcd.service
     - /etc/systemd/system/node-agent-approve.service
@@ -2471,6 +2502,7 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   enabled:
     - etcd.service
     - node-agent-approve.timer
@@ -2478,3 +2510,4 @@ systemd daemon-reload:
     - kubelet.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - kubernetes.target

@@ -8,6 +8,14 @@ packages:
     iptables: iptables
     nft: nftables
   timeoutMs: 600000
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 module overlay:
   kind: module
   needs:
@@ -161,6 +169,8 @@ containerd.service:
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -256,6 +266,8 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
@@ -314,6 +326,8 @@ node-agent-masquerade.service:
     - /etc/systemd/system/node-agent-masquerade.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/node-agent/masquerade.iptables
     - /etc/systemd/system/node-agent-masquerade.service
@@ -371,6 +385,8 @@ node-agent-masquerade6.service:
     - /etc/systemd/system/node-agent-masquerade6.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/node-agent/masquerade.ip6tables
     - /etc/systemd/system/node-agent-masquerade6.service
@@ -477,6 +493,8 @@ kube-proxy.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kube-proxy
     - /etc/kubernetes/kube-proxy.yaml
@@ -514,6 +532,8 @@ kube-proxy-rotation.path:
     - /etc/systemd/system/kube-proxy-rotation.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
@@ -586,14 +606,24 @@ artifact crictl:
   method: link
   programs:
     - crictl
-/etc/node-agent/facts.env:
+/etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
   mode: "644"
-/etc/network-environment:
-  kind: file
-  needs: []
-  mode: "644"
+kubernetes.target:
+  kind: unit
+  needs:
+    - containerd.service
+    - kubelet.service
+    - node-agent-masquerade.service
+    - node-agent-masquerade6.service
+    - kube-proxy.service
+    - kube-proxy-rotation.path
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  name: kubernetes.target
 systemd daemon-reload:
   kind: daemon-reload
   needs:
@@ -604,6 +634,7 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/containerd.service
     - /etc/systemd/system/kubelet.service
@@ -612,6 +643,7 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/kubernetes.target
   enabled:
     - containerd.service
     - kubelet.service
@@ -619,3 +651,4 @@ systemd daemon-reload:
     - node-agent-masquerade6.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - kubernetes.target

@@ -6,6 +6,14 @@ packages:
   tools:
     useradd: passwd
   timeoutMs: 600000
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 user etcd:
   kind: user
   needs:
@@ -252,6 +260,8 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/peer.crt
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact etcd
     - /etc/systemd/system/etcd.service
@@ -271,19 +281,27 @@ etcd answers:
   kind: file
   needs: []
   mode: "755"
-/etc/node-agent/facts.env:
+/etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
   mode: "644"
-/etc/network-environment:
-  kind: file
-  needs: []
-  mode: "644"
+kubernetes.target:
+  kind: unit
+  needs:
+    - etcd.service
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  name: kubernetes.target
 systemd daemon-reload:
   kind: daemon-reload
   needs:
     - /etc/systemd/system/etcd.service
+    - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/etcd.service
+    - /etc/systemd/system/kubernetes.target
   enabled:
     - etcd.service
+    - kubernetes.target

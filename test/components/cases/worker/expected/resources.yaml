@@ -7,6 +7,14 @@ packages:
     mount: mount
     iptables: iptables
   timeoutMs: 600000
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
 module overlay:
   kind: module
   needs:
@@ -142,6 +150,8 @@ containerd.service:
     - /etc/systemd/system/containerd.service
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact containerd
     - /etc/containerd/config.toml
@@ -234,6 +244,8 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
     - systemd daemon-reload
     - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
@@ -314,22 +326,31 @@ artifact crictl:
   method: link
   programs:
     - crictl
-/etc/node-agent/facts.env:
+/etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
   mode: "644"
-/etc/network-environment:
-  kind: file
-  needs: []
-  mode: "644"
+kubernetes.target:
+  kind: unit
+  needs:
+    - containerd.service
+    - kubelet.service
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  name: kubernetes.target
 systemd daemon-reload:
   kind: daemon-reload
   needs:
     - /etc/systemd/system/containerd.service
     - /etc/systemd/system/kubelet.service
+    - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/containerd.service
     - /etc/systemd/system/kubelet.service
+    - /etc/systemd/system/kubernetes.target
   enabled:
     - containerd.service
     - kubelet.service
+    - kubernetes.target

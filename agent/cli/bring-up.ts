@@ -1,0 +1,102 @@
+import type { DownloadPolicy } from "../clients/download/types.ts";
+import { pinsOf } from "../components/expectations.ts";
+import { earlyStages } from "../components/ground.ts";
+import { renderNode } from "../components/node.ts";
+import type { NodeSpec } from "../components/spec.ts";
+import { specOf } from "../components/spec.ts";
+import { downloadPolicy } from "../config/download-policy.ts";
+import { converge } from "../engine/converge.ts";
+import { buildGraph, subgraph } from "../engine/graph.ts";
+import type { Ledger } from "../engine/ledger.ts";
+import type { Progress } from "../engine/progress.ts";
+import { storeClusterFacts } from "../facts/cluster.ts";
+import type { Gathered } from "../facts/user-data/gather.ts";
+import { remember } from "../facts/user-data/remembered.ts";
+import { KINDS } from "../resources/kinds.ts";
+import type { Resource } from "../resources/resource.ts";
+import { foreignNode, hostVetting } from "./admit.ts";
+import type { LoadedNode } from "./load.ts";
+import { loadNode } from "./load.ts";
+import type { Recorder } from "./record.ts";
+
+export interface Running {
+  progress: Progress;
+  recorder: Recorder;
+  signal: AbortSignal;
+}
+
+/** One attempt to make the node match a config. */
+export async function bringUp(gathered: Gathered, { adopt }: { adopt?: boolean }, running: Running): Promise<NodeSpec> {
+  const { progress, recorder, signal } = running;
+  const waiter = { signal, waiting: (reason: string) => progress.waiting("facts", reason) };
+  const load = (early: boolean): Promise<LoadedNode> =>
+    progress.during("facts", signal, () => loadNode(gathered, waiter, { patient: true, adopt, early }));
+  let loaded = await load(true);
+  let node = specOf(loaded.survey, loaded.facts);
+  recorder.node = describe(node);
+  explainAddress(node, progress);
+  for (const warning of loaded.survey.warnings) progress.warn(warning);
+  const foreign = foreignNode(loaded);
+  if (foreign && !adopt) throw foreign;
+
+  if (loaded.tentative) buildGraph(renderNode(node));
+  const { all, goals } = earlyStages(node);
+  for (const goal of goals) await convergePart(subgraph(all, goal), node, loaded.ledger, running);
+  if (loaded.tentative) loaded = await load(false);
+  const { survey, ledger, facts } = loaded;
+  node = specOf(survey, facts);
+
+  const vet = hostVetting((message) => progress.warn(message));
+  await progress.during("preflight", signal, () => vet(node));
+  await remember(gathered.remembered);
+  const resources = await converge({
+    kinds: KINDS,
+    ledger,
+    progress,
+    signal,
+    facts,
+    vetFacts: (learnt) => vet(specOf(survey, learnt)),
+    storeFacts: storeClusterFacts,
+    render(learnt) {
+      node = specOf(survey, learnt);
+      recorder.node = describe(node);
+      return renderNode(node);
+    },
+    downloadPolicy: () => downloadPolicy(survey.config),
+  });
+  await ledger.recordSuccess(resources, pinsOf(node, resources));
+  return node;
+}
+
+/** Brings about a few resources that learn nothing from the cluster, and removes none. */
+export async function convergePart(
+  resources: Resource[],
+  node: NodeSpec,
+  ledger: Ledger,
+  { progress, signal }: Omit<Running, "recorder">,
+): Promise<void> {
+  const nothing = async (): Promise<void> => undefined;
+  const policy = (): Promise<DownloadPolicy> => downloadPolicy(node.config);
+  await converge({
+    kinds: KINDS,
+    ledger,
+    progress,
+    signal,
+    facts: node.facts,
+    vetFacts: nothing,
+    storeFacts: nothing,
+    render: () => resources,
+    downloadPolicy: policy,
+    partial: true,
+  });
+}
+
+function describe({ name, address, version }: NodeSpec): Recorder["node"] {
+  return { name, addresses: address.ips, interface: address.interface, version };
+}
+
+function explainAddress({ name, address, pins }: NodeSpec, progress: Progress): void {
+  progress.note(`${name} is ${address.ips.join(" and ")} on ${address.interface}: ${address.reason}`);
+  if (String(pins?.addresses) === String(address.ips)) return;
+  for (const { ip, interface: link, reason } of address.rejected) progress.note(`  not ${ip} on ${link}: ${reason}`);
+}

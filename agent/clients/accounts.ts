@@ -1,0 +1,28 @@
+import { run } from "./process.ts";
+
+export interface Owner {
+  uid: number;
+  gid: number;
+}
+
+const found = new Map<string, Promise<Owner | undefined>>();
+
+/** For "user" or "user:group", by name or number. `undefined` if there is no such account yet. */
+export async function findOwner(owner: string): Promise<Owner | undefined> {
+  // A thousand files may have one owner.
+  const lookup = found.get(owner) ?? lookUp(owner);
+  found.set(owner, lookup);
+  if (!(await lookup)) found.delete(owner);
+  return lookup;
+}
+
+async function lookUp(owner: string): Promise<Owner | undefined> {
+  const [user = "", group] = owner.split(":");
+  const entry = async (database: string, name: string): Promise<string[]> => {
+    const { ok, stdout } = await run("getent", [database, "--", name]);
+    return ok ? stdout.split(":").slice(2) : /^\d+$/.test(name) ? [name, name] : [];
+  };
+  const [uid, primary] = await entry("passwd", user);
+  const gid = group ? (await entry("group", group))[0] : primary;
+  return uid && gid ? { uid: Number(uid), gid: Number(gid) } : undefined;
+}

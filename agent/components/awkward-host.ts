@@ -1,0 +1,30 @@
+import mountTemplate from "../../units/executable.mount" with { type: "text" };
+import { mountUnitName } from "../facts/data-mount.ts";
+import { STORE_DIR } from "../paths.ts";
+import type { Resource } from "../resources/resource.ts";
+import { place } from "../resources/resource.ts";
+import type { LabelResource } from "../resources/selinux.ts";
+import { unit } from "../resources/unit.ts";
+import { unitFile } from "./service.ts";
+import type { NodeSpec } from "./spec.ts";
+
+/** A bind mount lifts `noexec` from the directories of our programs, and from nothing around them. */
+export function executableMounts({ installed }: NodeSpec): Resource[] {
+  return (installed.noexec ?? []).flatMap((path) => {
+    const mountFile = unitFile(mountUnitName(path), mountTemplate, { PATH: path.replaceAll("%", "%%") });
+    return [mountFile, unit(mountUnitName(path), { needs: [mountFile] })];
+  });
+}
+
+/** systemd may not run a program that is labelled as /var/lib's files are. */
+export function storeLabel({ installed }: NodeSpec, resources: Resource[]): LabelResource[] {
+  const artifacts = resources.filter(({ kind }) => kind === "artifact");
+  if (!installed.selinux || artifacts.length === 0) return [];
+  return [
+    {
+      ...place("selinux-label", `SELinux label of ${STORE_DIR}`, { needs: artifacts }),
+      path: STORE_DIR,
+      type: "bin_t",
+    },
+  ];
+}

@@ -1,0 +1,51 @@
+import { proxyFor } from "../clients/proxy.ts";
+import { proxySettings } from "../config/download-policy.ts";
+import { discovers } from "../config/rules/discovery.ts";
+import type { DiscoveryResource } from "../resources/etcd/discovery.ts";
+import { file } from "../resources/file.ts";
+import type { Resource } from "../resources/resource.ts";
+import { place } from "../resources/resource.ts";
+import { environmentFile } from "./formats/systemd.ts";
+import { NOTICE } from "./formats/text.ts";
+import type { NodeSpec } from "./spec.ts";
+
+/** A token lets anyone take a seat in the new cluster, and the proxy may have a password, so neither is a flag. */
+export function discoveryEnvironment({ config }: NodeSpec): Resource[] {
+  const {
+    discovery_url: url,
+    discovery_token: token,
+    discovery_endpoints: endpoints,
+    discovery_srv: domain,
+  } = config.etcd;
+  if (!discovers(config)) return [];
+  const variables = {
+    ...(url && {
+      ETCD_DISCOVERY: url,
+      ETCD_DISCOVERY_PROXY: proxyFor(new URL(url), proxySettings(config)),
+      ETCD_DISCOVERY_FALLBACK: "exit",
+    }),
+    ...(token && { ETCD_DISCOVERY_TOKEN: token, ETCD_DISCOVERY_ENDPOINTS: endpoints.join(",") }),
+    ETCD_DISCOVERY_SRV: domain,
+  };
+  return [file("/etc/node-agent/etcd-discovery.env", NOTICE + environmentFile(variables), { secret: true })];
+}
+
+export function discoverySeat({ config }: NodeSpec, peerUrl: string, needs: Resource[]): DiscoveryResource[] {
+  const { discovery_url: url, discovery_token: token, discovery_endpoints: endpoints, flags } = config.etcd;
+  const [caPath, certPath, keyPath] = ["cacert", "cert", "key"].map((name) => flags[`discovery-${name}`]?.toString());
+  // The gateway would need a login of its own, so such a service is left to etcd.
+  const via = url
+    ? { url }
+    : token && !flags["discovery-user"] && { token, etcd: { endpoints, caPath, certPath, keyPath } };
+  return via
+    ? [
+        {
+          ...place("etcd-discovery", "etcd discovery", { needs }),
+          via,
+          peerUrl,
+          dataDirectory: config.etcd.data_dir,
+          timeoutMs: config.node.wait_timeout,
+        },
+      ]
+    : [];
+}

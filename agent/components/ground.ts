@@ -1,0 +1,87 @@
+import { knownProgram } from "../config/programs.ts";
+import { unique, valueAt } from "../data.ts";
+import type { Resource } from "../resources/resource.ts";
+import { isUnit } from "../resources/unit.ts";
+import { executableMounts } from "./awkward-host.ts";
+import { factsFiles } from "./facts-files.ts";
+import { hostTools } from "./host-tools.ts";
+import type { Machine } from "./machine/index.ts";
+import { machine } from "./machine/index.ts";
+import { ownFiles } from "./own/files.ts";
+import { hooksAt } from "./own/hooks.ts";
+import { tools } from "./programs.ts";
+import { withReload } from "./service.ts";
+import type { NodeSpec } from "./spec.ts";
+
+/** What is under the node's services: the machine, and the user's files and early hooks. */
+export interface Ground {
+  resources: Resource[];
+  machine: Machine;
+  first: Resource[];
+  files: Resource[];
+  before: Resource[];
+}
+
+export function groundOf(node: NodeSpec): Ground {
+  const base = machine(node, hostTools(node));
+  const first = hooksAt(node, "first", []);
+  const files = [...ownFiles(node, base.accounts), ...factsFiles(node)].map((resource) =>
+    needing(resource, mountsUnder(resource, base)),
+  );
+  const before = hooksAt(node, "before", [...base.resources, ...files]);
+  return {
+    machine: base,
+    first,
+    files,
+    before,
+    resources: [...first, ...base.resources, ...files, ...before, ...executableMounts(node)],
+  };
+}
+
+/** Services wait for all of the ground; the rest waits for the mount that is to hold it, and for the programs that it runs. */
+export function onGround(resource: Resource, { resources, machine: base }: Ground, label: Resource[]): Resource {
+  if (isUnit(resource)) return needing(resource, [...resources, ...label]);
+  const runsPrograms = ["module", "user", "swap-off"].includes(resource.kind) || valueAt(resource, ["checkWith"]);
+  const remounts = resources.filter((each) => isUnit(each) && each.name.endsWith(".mount"));
+  return needing(resource, [...mountsUnder(resource, base), ...(runsPrograms ? [...base.packages, ...remounts] : [])]);
+}
+
+/**
+ * The parts of the graph to bring about, one after the other, before the rest is even judged: hooks may change the
+ * host, and the config may name a certificate that is one of its own files.
+ */
+export function earlyStages(node: NodeSpec): { all: Resource[]; goals: Resource[][] } {
+  const { files: own, archives: _archives, units: _units, hooks: _hooks, host: _host, ...settings } = node.config;
+  const { resources, first, files, before, machine: base } = groundOf(node);
+  const written = JSON.stringify(settings);
+  // A kubeconfig may name other files, and a credential plugin.
+  const opaque = /^\/|\bexec\b|: *["']?\//.test(settings.join.kubeconfig ?? "");
+  const named = files.filter(({ id, ...resource }) => {
+    const directory = valueAt(resource, ["directory"]);
+    return (
+      (opaque && Object.hasOwn(own, id)) || written.includes(directory ? `${directory}/` : JSON.stringify(id).slice(1))
+    );
+  });
+  const plugins = opaque
+    ? tools(node)
+        .filter(({ source }) => !knownProgram(source.name))
+        .map((each) => needing(each, mountsUnder(each, base)))
+    : [];
+  return {
+    all: withReload([...resources, ...plugins]),
+    goals: [first, [...named, ...plugins, ...before]].filter(({ length }) => length > 0),
+  };
+}
+
+function mountsUnder(resource: Resource, { mounts }: Machine): Resource[] {
+  const { path, directory, certPath } = resource as { path?: string; directory?: string; certPath?: string };
+  return mounts
+    .filter((mount) => `${path ?? directory ?? certPath}/`.startsWith(`${mount.path}/`))
+    .map((mount) => mount.resource);
+}
+
+function needing(resource: Resource, needs: Resource[]): Resource {
+  return needs.length === 0
+    ? resource
+    : { ...resource, needs: unique([...resource.needs, ...needs.map(({ id }) => id)]) };
+}

@@ -1,4 +1,0 @@
-declare module "*.mount" {
-  const text: string;
-  export default text;
-}

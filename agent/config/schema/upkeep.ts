@@ -1,0 +1,28 @@
+import { duration, flags, integer, list, table, text, yesOrNo } from "./values.ts";
+
+const period = duration.refine((ms) => ms >= 1000 && Number.isFinite(ms), "a duration of a second or more");
+
+export const watchdog = table({
+  enabled: yesOrNo.default(false).describe("Restart a kubelet or runtime that runs but does not answer."),
+  interval: period.prefault("30s").describe("How often to look."),
+  grace: period
+    .prefault("2m")
+    .describe("How long one may be silent. It doubles with each restart that does not help, up to an hour."),
+}).describe("A timer that watches the kubelet and the runtime.");
+
+export const logs = table({
+  rotate: list(text('a path or pattern such as "/var/log/kube*.log"', /^(\/[\w.*?+-]+)+$/))
+    .default([])
+    .describe("Log files to rotate, checked hourly. The kubelet rotates those of containers."),
+  max_size_mb: integer(1, 100_000).default(100).describe("The size past which one is rotated."),
+  keep: integer(0, 1000).default(5).describe("How many old ones to keep."),
+}).describe("Log rotation, with logrotate.");
+
+export const nodeProblemDetector = table({
+  enabled: yesOrNo.default(false).describe("Run it as a unit, from the artifact `node-problem-detector`."),
+  token: text("a bearer token", /^[\x21-\x7e]+$/)
+    .meta({ secret: true })
+    .optional()
+    .describe("A token for it. Default: the node's own credential."),
+  flags: flags.default({}).describe("Extra flags, which win over ours."),
+}).describe("node-problem-detector.");

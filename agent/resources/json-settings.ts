@@ -1,0 +1,82 @@
+import { stat } from "node:fs/promises";
+import { ifPresent, readText } from "../clients/files.ts";
+import type { Table } from "../data.ts";
+import { fingerprint, isTable, mapValues, merge, unique } from "../data.ts";
+import { Exit, Failure } from "../errors.ts";
+import type { FileResource } from "./file.ts";
+import { file, fileKind } from "./file.ts";
+import type { Claims } from "./originals.ts";
+import { claimPaths, restorePaths } from "./originals.ts";
+import type { Kind, Resource } from "./resource.ts";
+
+/** Some keys of a JSON file that others write too. */
+export interface JsonSettingsResource extends Resource {
+  kind: "json-settings";
+  path: string;
+  settings: Table;
+  checkWith?: string[];
+}
+
+interface Merged {
+  claims: Claims;
+  /** The keys that are ours, so that one that leaves the config can get its first value back. */
+  keys: string[];
+}
+
+export const jsonSettingsKind: Kind<JsonSettingsResource, Merged> = {
+  observe: async (resource, view) =>
+    fileKind.observe?.(await asFile(resource, view.memory), { ...view, memory: undefined }),
+
+  claim: async ({ path, settings }, { memory }) => ({
+    claims: await claimPaths([path], memory?.claims),
+    keys: unique([...(memory?.keys ?? []), ...Object.keys(settings)]),
+  }),
+
+  async apply(resource, context, change) {
+    const { claims } = context.memory as Merged;
+    await fileKind.apply?.(
+      await asFile(resource, context.memory),
+      { ...context, memory: claims, remember: async () => undefined },
+      change,
+    );
+    await context.remember({ claims, keys: Object.keys(resource.settings) });
+  },
+
+  remove: ({ claims }) => restorePaths(claims),
+  essence: ({ settings }) => settings,
+};
+
+async function asFile(
+  { path, settings, checkWith }: JsonSettingsResource,
+  memory: Merged | undefined,
+): Promise<FileResource> {
+  const original = memory?.claims[path];
+  const [now, first] = await Promise.all([
+    readJson(path),
+    original && "copy" in original ? readJson(original.copy) : ({} as Table),
+  ]);
+  const theirs = { ...now, ...Object.fromEntries((memory?.keys ?? []).map((key) => [key, first[key]])) };
+  // Lists, such as those of registries, keep what they had.
+  const lists = mapValues(settings, (value, key) =>
+    Array.isArray(value) && Array.isArray(theirs[key]) ? unique([...theirs[key], ...value]) : value,
+  );
+  const merged = merge(theirs, lists);
+  const content = fingerprint(merged) === fingerprint(now) ? await readText(path) : undefined;
+  const mode = ((await ifPresent(stat(path)))?.mode ?? 0o644) & 0o777;
+  return { ...file(path, content ?? `${JSON.stringify(merged, null, 2)}\n`, { checkWith }), mode };
+}
+
+async function readJson(path: string): Promise<Table> {
+  const text = (await readText(path))?.trim() || "{}";
+  try {
+    const parsed: unknown = JSON.parse(text);
+    if (isTable(parsed)) return parsed;
+  } catch {
+    // Reported below, without the parser's quote.
+  }
+  throw new Failure(Exit.host, {
+    id: "json-invalid",
+    summary: `${path} is not a JSON object, so settings cannot be merged into it`,
+    remedy: "It was not changed. Correct it, or delete it.",
+  });
+}
