@@ -20,3 +20,16 @@ export function count(number: number, noun: string): string {
 export function displayUrl(url: string): string {
   return url.replace(/^([a-z+]+:\/\/)[^/]*@/i, "$1").replace(/\?.*/s, "?…");
 }
+
+/** Rows of cells, in aligned columns. */
+export function formatTable(rows: string[][]): string {
+  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(width(column)))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}

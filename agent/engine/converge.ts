@@ -1,8 +1,10 @@
+import { untilAborted } from "../clients/http.ts";
 import { coalesce } from "../coalesce.ts";
 import { fingerprint } from "../data.ts";
 import type { ClusterFacts } from "../facts/cluster.ts";
 import type { Context, Kinds, Resource } from "../resources/resource.ts";
 import { buildGraph } from "./graph.ts";
+import { Guards, guardsOf } from "./guards.ts";
 import { changedInputs, inputStamps, kindOf, orphans } from "./inputs.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import type { Progress } from "./progress.ts";
@@ -18,12 +20,15 @@ export interface Run extends Pick<Context, "downloadPolicy" | "signal"> {
   storeFacts(facts: ClusterFacts): Promise<void>;
   render(facts: ClusterFacts): Resource[] /** The graph is only a part of the node, so what it lacks has not left. */;
   partial?: boolean;
+  /** Given if what they hold must last beyond this call. */
+  guards?: Guards;
 }
 
 /** Brings every resource about and removes what is no longer wanted. Gives the final graph, fit for storage. */
 export async function converge(run: Run): Promise<Resource[]> {
   const { kinds, ledger, progress } = run;
   const prepared = new Map<string, unknown>();
+  await using ownGuards = new Guards();
   let facts = run.facts;
   const storeFacts = coalesce(() => run.storeFacts(facts));
   const first = run.render(facts);
@@ -59,6 +64,7 @@ export async function converge(run: Run): Promise<Resource[]> {
       const context = contextFor(resource, signal, stamps);
       const change = await kind.observe?.(resource, context);
       if (change?.action === "restart") await awaitTurn();
+      if (change && !change.onlyChecks && ledger.generations.length > 0) await enterGuards(resource, signal);
 
       const memory = kind.claim ? await kind.claim(resource, context) : context.memory;
       const entry = Object.assign(entryOf(resource), { needs: resource.needs, leaves: resource.leaves, memory });
@@ -67,6 +73,7 @@ export async function converge(run: Run): Promise<Resource[]> {
         progress.acting(resource.id, change);
         entry.intent = change.action;
         entry.revision++;
+        if (!change.onlyChecks) ledger.markChanged();
         entry.changedAtMs = Date.now();
         await ledger.save();
         await kind.apply?.(resource, context, change);
@@ -80,6 +87,15 @@ export async function converge(run: Run): Promise<Resource[]> {
     });
   }
 
+  async function enterGuards(resource: Resource, signal: AbortSignal): Promise<void> {
+    for (const guard of guardsOf(resource, scheduler.graph)) {
+      const entering = (run.guards ?? ownGuards).enter(guard.id, (lasting) =>
+        progress.during(guard.id, lasting, async () => kindOf(kinds, guard).guard?.(guard, contextFor(guard, lasting))),
+      );
+      await untilAborted(entering, signal);
+    }
+  }
+
   async function removeOrphans(stage: "first" | "last", signal: AbortSignal): Promise<void> {
     for (const id of orphans(scheduler.graph, ledger)) {
       const entry = ledger.entries.get(id) as Entry;
@@ -91,6 +107,7 @@ export async function converge(run: Run): Promise<Resource[]> {
         await progress.during(id, signal, async () => {
           progress.acting(id, { action: "remove" });
           entry.intent = "remove";
+          ledger.markChanged();
           await ledger.save();
           await kind.remove?.(entry.memory, contextFor({ id, ...entry }, signal));
         });

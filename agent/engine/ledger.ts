@@ -21,11 +21,27 @@ export interface Entry {
   memory?: unknown;
 }
 
-/** A state in which the node worked. Its resources are in `generations/NUMBER.json`. */
+/** A state in which the node worked. The rest of it is in `generations/NUMBER.json`. */
 export interface Generation {
   number: number;
   at: string;
+  /** A hash of its config. */
+  config?: string;
   fingerprint: string;
+}
+
+/** What it takes to make a generation again. */
+export interface Origin {
+  config: string;
+  sources: { name: string; text: string }[];
+  /** The entries of the store that it uses. */
+  stored: string[];
+}
+
+export interface StoredGeneration<Pins> extends Partial<Origin> {
+  version: number;
+  pins: Pins;
+  resources: Resource[];
 }
 
 interface LedgerFile<Pins> {
@@ -33,6 +49,7 @@ interface LedgerFile<Pins> {
   entries: Record<string, Entry>;
   generations: Generation[];
   pins?: Pins;
+  changed?: boolean;
 }
 
 export interface Ledger<Pins = unknown> {
@@ -40,9 +57,14 @@ export interface Ledger<Pins = unknown> {
   readonly generations: Generation[];
   /** Choices that must not change by themselves once the node has worked. */
   readonly pins: Pins | undefined;
+  /** Something has been changed since the last success. */
+  readonly changed: boolean;
+  markChanged(): void;
   /** Resolves once every change made so far is on the disk. */
   save(): Promise<void>;
-  recordSuccess(resources: Resource[], pins: Pins): Promise<void>;
+  /** Gives whether this is a new generation. A rollback names the one that it is `replacing`; later ones go too. */
+  recordSuccess(resources: Resource[], pins: Pins, origin?: Origin, replacing?: number): Promise<boolean>;
+  readGeneration(number: number): Promise<StoredGeneration<Pins> | undefined>;
 }
 
 const FORMAT = 1;
@@ -53,11 +75,12 @@ export async function openLedger<Pins>(directory: string): Promise<Ledger<Pins>>
   const generationFile = (number: number): string => join(directory, "generations", `${number}.json`);
   const stored = await readStored<LedgerFile<Pins>>(path, FORMAT);
   const entries = new Map(Object.entries(stored?.entries ?? {}));
-  let { generations = [], pins } = stored ?? {};
+  let { generations = [], pins, changed } = stored ?? {};
 
   const snapshot = (): LedgerFile<Pins> => ({
     version: FORMAT,
     pins,
+    changed,
     generations,
     entries: Object.fromEntries(entries),
   });
@@ -68,19 +91,38 @@ export async function openLedger<Pins>(directory: string): Promise<Ledger<Pins>>
     onDisk = current;
   });
 
-  async function recordSuccess(resources: Resource[], newPins: Pins): Promise<void> {
+  async function recordSuccess(
+    resources: Resource[],
+    newPins: Pins,
+    origin?: Origin,
+    replacing?: number,
+  ): Promise<boolean> {
     const last = generations.at(-1);
-    const hash = fingerprint([resources, newPins]);
-    if (last?.fingerprint === hash) return save();
-
-    const generation = { number: (last?.number ?? 0) + 1, at: new Date().toISOString(), fingerprint: hash };
-    const content = { version: FORMAT, pins: newPins, resources };
-    await makeDirectory(join(directory, "generations"), 0o700);
-    await writeStored(generationFile(generation.number), content, 0o600);
-    generations = [...generations, generation].slice(-GENERATIONS_KEPT);
-    pins = newPins;
+    const content = { version: FORMAT, pins: newPins, ...origin, resources };
+    const hash = fingerprint(content);
+    // The same config may render differently, as when an upgrade is over. That is nothing to roll back to.
+    const same = last?.config === origin?.config && fingerprint(pins) === fingerprint(newPins) ? last : undefined;
+    const generation = {
+      number: (last?.number ?? 0) + 1,
+      at: new Date().toISOString(),
+      ...same,
+      config: origin?.config,
+      fingerprint: hash,
+    };
+    if (last?.fingerprint !== hash) {
+      await makeDirectory(join(directory, "generations"), 0o700);
+      await writeStored(generationFile(generation.number), content, 0o600);
+    }
+    const before = generations;
+    generations = [...before.filter(({ number }) => number < (replacing ?? generation.number)), generation].slice(
+      -GENERATIONS_KEPT,
+    );
+    [pins, changed] = [newPins, undefined];
     await save();
-    await removeFile(generationFile(generation.number - GENERATIONS_KEPT));
+    for (const { number } of before) {
+      if (!generations.some((kept) => kept.number === number)) await removeFile(generationFile(number));
+    }
+    return !same;
   }
 
   return {
@@ -91,7 +133,14 @@ export async function openLedger<Pins>(directory: string): Promise<Ledger<Pins>>
     get pins() {
       return pins;
     },
+    get changed() {
+      return changed === true;
+    },
+    markChanged() {
+      changed = true;
+    },
     save,
     recordSuccess,
+    readGeneration: (number) => readStored(generationFile(number), FORMAT),
   };
 }

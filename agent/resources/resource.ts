@@ -12,6 +12,8 @@ export interface Resource {
   restartOn?: string[];
   /** Resources to wait for before a restart, though not before a first start. They may themselves need this one. */
   restartAfter?: string[];
+  /** Needs whose `guard` is entered before this resource, or any of `restartOn`, changes on a node that has worked. */
+  guards?: string[];
   /** Rests on a cluster fact that is not known yet, so it is neither prepared nor applied. */
   provisional?: boolean;
   /** What its program creates by itself, recorded so that it can be cleaned up. */
@@ -29,17 +31,19 @@ export interface Placement extends Pick<Resource, "provisional" | "leaves"> {
   needs?: Resource[];
   restartOn?: Resource[];
   restartAfter?: Resource[];
+  guards?: Resource[];
 }
 
 export function place<K extends string>(kind: K, id: string, placement: Placement = {}): Resource & { kind: K } {
   const ids = (resources?: Resource[]): string[] | undefined => resources?.map((resource) => resource.id);
-  const { needs = [], restartOn, restartAfter, provisional, leaves } = placement;
+  const { needs = [], restartOn, restartAfter, guards, provisional, leaves } = placement;
   return {
     kind,
     id,
-    needs: [...needs, ...(restartOn ?? [])].map((resource) => resource.id),
+    needs: [...needs, ...(restartOn ?? []), ...(guards ?? [])].map((resource) => resource.id),
     restartOn: ids(restartOn),
     restartAfter: ids(restartAfter),
+    guards: ids(guards),
     provisional: provisional || undefined,
     leaves,
   };
@@ -50,6 +54,8 @@ export interface Change {
   reason?: string;
   /** It leaves the node as it was, so it is no drift. */
   onlyChecks?: boolean;
+  /** No rollback undoes it. */
+  irreversible?: boolean;
   content?: { before: string; after: string; secret: boolean };
 }
 
@@ -94,6 +100,8 @@ export interface Kind<R extends Resource = Resource, Memory = unknown, Prepared 
   /** Waits for a condition. Runs on every `up`, changed or not. */
   settle?(resource: R, context: Context<Memory, Prepared>): Promise<void>;
 
+  /** Waits until what it guards may change. What it gives is held until the run ends. */
+  guard?(resource: R, context: Context<Memory, Prepared>): Promise<AsyncDisposable | undefined>;
   /** Undoes a resource that has left the config. A kind without this is kept, and only forgotten. */
   remove?(memory: Memory, context: Context<Memory, Prepared>): Promise<void>;
   /** Removal waits for the end of the run, because it needs a service. */

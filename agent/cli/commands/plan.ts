@@ -53,8 +53,13 @@ export async function showPlan(options: Options & { check?: boolean; adopt?: boo
 const MARKS: Partial<Record<PlannedChange["action"], string>> = { create: "+", install: "+", start: "+", remove: "-" };
 const COLOURS: Record<string, "green" | "red" | undefined> = { "+": "green", "-": "red" };
 
-function formatChange({ id, action, reason, provisional, diff }: Shown): string {
-  const heading = [`${MARKS[action] ?? "~"} ${action} ${id}`, reason && `(${reason})`, provisional && UNKNOWN];
+function formatChange({ id, action, reason, provisional, irreversible, diff }: Shown): string {
+  const heading = [
+    `${MARKS[action] ?? "~"} ${action} ${id}`,
+    reason && `(${reason})`,
+    provisional && UNKNOWN,
+    irreversible && "[cannot be undone]",
+  ];
   const colour = (line: string): string => paint(COLOURS[line.charAt(0)] ?? "dim", line, process.stdout);
   const body = diff ? printable(diff).split("\n") : [];
   return [printable(heading.filter(Boolean).join(" ")), ...body.map((line) => `    ${colour(line)}`)].join("\n");

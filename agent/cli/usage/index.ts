@@ -1,7 +1,8 @@
 import { clusterCommands } from "./cluster.ts";
 import { doctorCommand } from "./doctor.ts";
+import { etcdCommands } from "./etcd.ts";
 import { imageCommands } from "./image.ts";
 import { nodeCommands } from "./node.ts";
 
 /** In the order in which `--help` lists them. */
-export const COMMANDS = [nodeCommands, doctorCommand, imageCommands, clusterCommands];
+export const COMMANDS = [nodeCommands, doctorCommand, imageCommands, clusterCommands, etcdCommands];
