@@ -1,4 +1,4 @@
-import { existsSync, lstatSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { bakeInto } from "../../bake/bake.ts";
@@ -6,9 +6,9 @@ import { openBundle } from "../../bake/bundle.ts";
 import type { BakeJob } from "../../bake/job.ts";
 import { needsOf } from "../../bake/needs.ts";
 import { archOf, imageArch, installAgent, refuseUsedMachine } from "../../bake/target.ts";
+import { imageTools, leftToInstall } from "../../bake/tools.ts";
 import { ifPresent } from "../../clients/files.ts";
-import { run, SYSTEM_PATH } from "../../clients/process.ts";
-import { hostTools } from "../../components/host-tools.ts";
+import { run } from "../../clients/process.ts";
 import { machine } from "../../components/machine/index.ts";
 import { withReload } from "../../components/service.ts";
 import { parseDocument } from "../../config/document.ts";
@@ -52,10 +52,11 @@ export async function bake(options: BakeOptions): Promise<number> {
     const needs = options.bundle ? await openBundle(options.bundle, job) : needsOf(job.node, options);
     if (needs.arch !== arch)
       throw misuse(`the bundle is for ${needs.arch}, not ${arch}`, `Make one with --arch ${arch}.`);
-    await (root === "/" ? installPackages(job) : warnOfTools(root, job));
+    if (root === "/") await installPackages(job);
     const result = await bakeInto(root, needs, job);
     await installAgent(root, binary, job.node.config.host.bin_dir);
     if (root === "/") await run("systemctl", ["daemon-reload"]);
+    for (const warning of await leftToInstall(root, job.node)) job.progress.warn(warning);
     const configs = await Promise.all(
       (await withDropIns(join(root, CONFIG_FILE), join(root, DROP_IN_DIR))).map((path) =>
         readSources([path], job.signal),
@@ -76,20 +77,8 @@ export async function bake(options: BakeOptions): Promise<number> {
 
 /** With a ledger that is thrown away, as an image must have none. */
 async function installPackages(job: BakeJob): Promise<void> {
-  const { resources, packages } = machine(job.node, hostTools(job.node));
+  const { resources, packages } = machine(job.node, imageTools(job.node));
   await convergePart(subgraph(withReload(resources), packages), job.node, await openLedger(job.scratch), job);
-}
-
-async function warnOfTools(root: string, { node, progress }: BakeJob): Promise<void> {
-  const tools = ["ip", ...hostTools(node)];
-  const missing = tools.filter(
-    (name) =>
-      !SYSTEM_PATH.split(":").some((directory) => lstatSync(join(root, directory, name), { throwIfNoEntry: false })),
-  );
-  if (missing.length > 0)
-    progress.warn(
-      `the image lacks ${missing.join(", ")}; --root installs no packages, so add them or bake in a chroot`,
-    );
 }
 
 function misuse(summary: string, remedy: string): Failure {

@@ -24,8 +24,7 @@ export interface Machine {
 /** `tools` are the programs that the node needs from its host. */
 export function machine(node: NodeSpec, tools: string[]): Machine {
   const { config } = node;
-  const ownTools = [...diskTools(config), ...accountTools(config), ...sshdTools(config), ...firewallTools(config)];
-  const software = packageSet(node, tools, ownTools);
+  const software = packageSet(node, tools, machineTools(config));
   const kernel = kernelSettings(node, software.ready);
   // A rule or a module may be what gives a disk its name.
   const storage = storageOf(config, [...software.ready, ...kernel.devices]);
@@ -45,4 +44,9 @@ export function machine(node: NodeSpec, tools: string[]): Machine {
     accounts: people.accounts,
     packages: software.ready,
   };
+}
+
+/** The programs that the config's disks, accounts, sshd and firewall need. */
+export function machineTools(config: NodeSpec["config"]): string[] {
+  return [...diskTools(config), ...accountTools(config), ...sshdTools(config), ...firewallTools(config)];
 }
