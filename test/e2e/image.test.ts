@@ -39,7 +39,9 @@ describe("a baked image", async () => {
   test("has the agent, its programs and its images, and nothing running or of its own", async () => {
     await node.sh(`/root/agent bake --config /root/bake.toml --no-pull --image ${registry.image}`);
     expect(
-      await node.sh("systemctl is-enabled node-agent; pidof containerd || true; ls /var/lib/node-agent /var/tmp -A"),
+      await node.sh(
+        "systemctl is-enabled node-agent; pidof containerd || true; ls -A -I 'systemd-private-*' /var/lib/node-agent /var/tmp",
+      ),
     ).toBe("enabled\n/var/lib/node-agent:\nbaked.json\nstore\n\n/var/tmp:");
     expect(
       await node.sh(
@@ -125,8 +127,10 @@ describe("a site with no internet", async () => {
     await node.sh("ln -s /var/lib /mnt/arm/var/lib");
     expect((await bake("--agent=/root/arm-agent")).stderr).toContain("leads out of /mnt/arm");
     await node.sh("rm /mnt/arm/var/lib");
+    await node.write("/mnt/arm/etc/os-release", "ID=fedora\n");
     expect(await bake("--agent=/root/arm-agent")).toMatchObject({
       exitCode: 0,
+      stderr: expect.stringMatching(/lacks ip, useradd.* chroot .*dnf install -y iproute shadow-utils/),
       stdout: expect.stringContaining("for arm64: etcd"),
     });
     expect(
@@ -161,7 +165,11 @@ describe("a site with no internet", async () => {
     expect([damaged.exitCode, await node.exists("/var/lib/node-agent/store")]).toEqual([4, false]);
     await node.sh("/root/agent bake --bundle /root/site.tar");
 
-    await node.write("/var/lib/cloud/seed/nocloud/user-data", btoa(toml(JOIN)));
+    // As a power cut leaves it, just after cloud-init wrote it.
+    const path = "/etc/node-agent/config.toml";
+    await node.write(path, "");
+    const cloudConfig = `#cloud-config\n${JSON.stringify({ write_files: [{ path, content: toml(JOIN) }] })}`;
+    await node.write("/var/lib/cloud/seed/nocloud/user-data", btoa(cloudConfig));
     await node.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }");
     await cluster.runPod(node, { image: open.image });
     await lab.mirror.start();

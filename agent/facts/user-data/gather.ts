@@ -61,7 +61,9 @@ export async function gather(locations: string[], waiter: Waiter): Promise<Gathe
 
   async function assemble(files: ConfigSource[], userData: ConfigSource[]): Promise<ConfigSource[]> {
     // cloud-init and Ignition write such a file themselves, and from then on the one on the disk counts.
-    const unwritten = userData.filter(({ path }) => !path || !files.some((file) => file.path === path));
+    // But cloud-init writes it only once and does not sync it, so a power cut may leave it empty for good.
+    const written = files.filter(({ text, foreign }) => text !== "" || foreign);
+    const unwritten = userData.filter(({ path }) => !path || !written.some((file) => file.path === path));
     const sources = inMergeOrder([...files, ...unwritten]);
     return withIncludes(sources, { signal, fetch: (location) => fetchIncluded(location, sources) });
   }

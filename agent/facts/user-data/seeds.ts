@@ -32,7 +32,7 @@ export async function readSeeds(signal: AbortSignal): Promise<Seeds> {
     readVolume("config-2", DRIVE_FILES, signal),
   ]);
   // If cloud-init has run, it has read that volume already.
-  const noCloud = cached[0]?.bytes ? undefined : await readVolume("cidata", ["user-data"], signal);
+  const noCloud = cached[0]?.bytes?.length ? undefined : await readVolume("cidata", ["user-data"], signal);
   const all = [
     ...cached,
     { name: "user-data from the config drive", bytes: drive?.[DRIVE_USER_DATA] },
