@@ -29,13 +29,13 @@ export async function vmSettings(lab: OpenLab): Promise<Table> {
 }
 
 /** Bakes a worker's image into the disk of a VM that is off, from a throwaway node. */
-export async function bakeWorker(lab: OpenLab, vm: LabVm): Promise<void> {
+export async function bakeWorker(lab: OpenLab, vm: LabVm, atBoot: Table = {}): Promise<void> {
   const settings = await vmSettings(lab);
   await using builder = await lab.node(`${vm.name}-builder`, { containerd: "none", images: false });
   await builder.installAgent();
   await builder.write("/root/bake.toml", toml(settings, { kubernetes: { version: KUBERNETES_VERSION } }));
   await vm.withDisk(builder, async (root) => {
     await builder.sh(`agent bake --root ${root} --no-pull --config /root/bake.toml`, { timeoutMs: 200_000 });
-    await builder.write(`${root}/etc/node-agent/config.d/50-lab.toml`, toml(settings));
+    await builder.write(`${root}/etc/node-agent/config.d/50-lab.toml`, toml(settings, atBoot));
   });
 }

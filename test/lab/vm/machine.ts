@@ -19,6 +19,12 @@ const KERNEL_ARGUMENTS = [
 /** Without the features that are slower to emulate than to do without. */
 const CPU = "max,svm=off,la57=off,erms=off,fsrm=off,smap=off";
 
+export interface Firmware {
+  kernelArgs?: string[];
+  /** DMI's `sys_vendor`. If it names a cloud, the image must already point `cloud.metadata_url` at a mock. */
+  vendor?: string;
+}
+
 export function filesOf(name: string): Record<"disk" | "swap" | "seed" | "console" | "socket", string> {
   const file = (base: string): string => join(nodeDir(name), base);
   return {
@@ -64,7 +70,8 @@ export async function writeSeed({ name, host }: NodeRecord, userData: string | U
   await must(["genisoimage", "-quiet", "-V", "cidata", "-J", "-r", "-o", filesOf(name).seed, directory]);
 }
 
-export async function startQemu({ name, host }: NodeRecord, image: VmImage, kernelArgs: string[]): Promise<void> {
+export async function startQemu({ name, host }: NodeRecord, image: VmImage, options: Firmware): Promise<void> {
+  const { kernelArgs = [], vendor = "QEMU" } = options;
   const files = filesOf(name);
   const mac = `02:77:00:00:00:${host.toString(16).padStart(2, "0")}`;
   // Flushes are dropped, which loses nothing: the host's page cache outlives the guest's power.
@@ -72,6 +79,7 @@ export async function startQemu({ name, host }: NodeRecord, image: VmImage, kern
   await must([
     ...["nsenter", `--net=/run/netns/${nodeId(name)}`, "qemu-system-x86_64", "-daemonize", "-nodefaults"],
     ...["-display", "none", "-accel", "tcg,thread=multi", "-cpu", CPU, "-smp", "2", "-m", "2048"],
+    ...["-smbios", `type=1,manufacturer=${vendor}`],
     ...["-kernel", image.kernel, "-append", [...KERNEL_ARGUMENTS, ...kernelArgs].join(" ")],
     ...[...drive(files.disk, "if=none,id=root"), "-device", "nvme,drive=root,serial=root"],
     ...[...drive(files.swap, "if=virtio"), ...drive(files.seed, "if=virtio")],

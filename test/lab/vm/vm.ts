@@ -6,12 +6,11 @@ import { type LabNode, nodeHandle } from "../node/node.ts";
 import { claimNode } from "../node/record.ts";
 import { guestRunner } from "./guest-agent.ts";
 import { buildVmImage } from "./image.ts";
-import { assemble, filesOf, killQemu, mountDisk, startQemu, writeSeed } from "./machine.ts";
+import { assemble, type Firmware, filesOf, killQemu, mountDisk, startQemu, writeSeed } from "./machine.ts";
 
-export interface BootOptions {
+export interface BootOptions extends Firmware {
   /** By default, that of the last boot. */
   userData?: string | Uint8Array;
-  kernelArgs?: string[];
 }
 
 /** `run` and `sh` throw until the guest has booted. */
@@ -73,11 +72,11 @@ export async function createVm(name: string): Promise<LabVm> {
         await node.sh(`umount ${root}`);
       }
     },
-    async powerOn({ userData, kernelArgs = [] }: BootOptions = {}): Promise<void> {
+    async powerOn({ userData, ...firmware }: BootOptions = {}): Promise<void> {
       if (on) throw new Error(`${name} is already running.`);
       if (userData !== undefined) await writeSeed(record, userData);
       consoleStart = Bun.file(files.console).size;
-      await startQemu(record, image, kernelArgs);
+      await startQemu(record, image, firmware);
       on = true;
     },
     booted: async () => void (await waitFor(`${name} to boot`, bootId)),
