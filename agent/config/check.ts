@@ -24,7 +24,7 @@ export function checkConfig(
 ): CheckedConfig {
   const filled = fillVariables(document.data, variables);
   const parsed = configSchema.safeParse(filled.data);
-  const misfits = parsed.error?.issues.flatMap((issue) => explain(issue, filled.data)) ?? [];
+  const misfits = parsed.error?.issues.flatMap((issue) => explain(issue, filled.data, document)) ?? [];
   const config = parsed.data ?? withoutMisfits(filled.data, misfits);
 
   // A rule would only repeat, in other words, what is already said about a table with a misfit.
@@ -53,13 +53,15 @@ function withoutMisfits(data: Table, misfits: Problem[]): Config | undefined {
   return configSchema.safeParse(Object.fromEntries(sound)).data;
 }
 
-function explain(issue: z.core.$ZodIssue, data: Table): Problem[] {
+function explain(issue: z.core.$ZodIssue, data: Table, document: ConfigDocument): Problem[] {
   const path = pathAsWritten(issue.path as KeyPath, data);
   if (issue.code === "unrecognized_keys") {
     return issue.keys.map((key) => refuse([...path, key], `unknown key; ${suggestKey(path, key)}`));
   }
   if (issue.code === "invalid_key") return [refuse(path, `expected ${issue.issues[0]?.message}`)];
-  return [refuse(path, `expected ${issue.message}${describeFound(path, valueAt(data, path))}`)];
+  // In other formats, a slip as small as a lost line break joins a secret to the value before it.
+  const found = document.placeOf(path)?.line ? describeFound(path, valueAt(data, path)) : "";
+  return [refuse(path, `expected ${issue.message}${found}`)];
 }
 
 /** A list written as its only item has no index in the file. */
@@ -102,6 +104,6 @@ export function tablesOf<Name extends keyof Config>(sources: ConfigSource[], ...
   const data = Object.fromEntries(names.map((name) => [name, document.data[name]]));
   const schema = configSchema.pick(Object.fromEntries(names.map((name) => [name, true])) as Record<never, true>);
   const parsed = schema.safeParse(data);
-  settle(document, parsed.error?.issues.flatMap((issue) => explain(issue, data)) ?? []);
+  settle(document, parsed.error?.issues.flatMap((issue) => explain(issue, data, document)) ?? []);
   return parsed.data as unknown as Pick<Config, Name>;
 }

@@ -10,7 +10,8 @@ import { childOf, schemaAt, spellingIn } from "./schema/walk.ts";
 
 /** All sources merged, not yet checked, and able to say where each key was written. */
 export interface ConfigDocument {
-  data: Table /** What was lost in translating sources from other formats. */;
+  data: Table;
+  /** What was lost in translating sources from other formats. */
   dropped: string[];
   /** Where the key was last set or, if it never was, its nearest table. */
   placeOf(path: KeyPath): Place | undefined;
@@ -22,14 +23,16 @@ export const MAX_VALUES = 10_000;
 
 export function parseDocument(sources: ConfigSource[]): ConfigDocument {
   const data = merge({}, ...sources.map(parseSource));
-  let located: { file: string; lines: Map<string, number> }[] | undefined;
+  let located: (ConfigSource & { lines: Map<string, number> })[] | undefined;
 
   function placeOf(path: KeyPath): Place | undefined {
     if (path.length === 0) return undefined;
-    located ??= sources.map(({ name, text }) => ({ file: name, lines: locateKeys(text, spell) })).reverse();
-    for (const { file, lines } of located) {
-      const line = lines.get(pathId(path));
-      if (line) return { file, line };
+    located ??= sources.map((source) => ({ ...source, lines: locateKeys(source.text, spell) })).reverse();
+    for (const { name, lines, origins } of located) {
+      const [line, origin] = [lines.get(pathId(path)), origins?.[pathId(path)]];
+      // The user has never seen the lines of a translation.
+      if (origin) return { file: `${name} (${origin})` };
+      if (line) return origins ? { file: name } : { file: name, line };
     }
     return placeOf(path.slice(0, -1));
   }
@@ -38,8 +41,13 @@ export function parseDocument(sources: ConfigSource[]): ConfigDocument {
     return { ...(placeOf(path) ?? { file: sources[0]?.name }), key: formatKey(path), ...problem };
   }
 
-  const dropped = sources.flatMap(({ name, dropped = [] }) => dropped.map((line) => `${name}: ${line}`));
-  return { data, dropped, placeOf, place };
+  return { data, dropped: sources.flatMap(describeDropped), placeOf, place };
+}
+
+function describeDropped({ name, dropped = [] }: ConfigSource): string[] {
+  return [...Map.groupBy(dropped, ({ reason }) => reason)].map(
+    ([reason, all]) => `${name}: dropped ${all.map(({ setting }) => setting).join(", ")}: ${reason}`,
+  );
 }
 
 function parseSource(source: ConfigSource): Table {
@@ -89,6 +97,7 @@ function spell(table: KeyPath, key: string): string {
 
 function syntaxHint(line: string): string {
   if (line.trimStart().startsWith("```")) return " (remove this Markdown fence)";
+  if (/^\s*(---|\w+:(\s|$))/.test(line)) return " (this is YAML; a cloud-config's first line must be #cloud-config)";
   if (/[“”‘’\u00a0]/.test(line)) return " (this line has curly quotes or a no-break space)";
   if (/^[^=]*=\s*(true|false)\s*(#|$)/i.test(line) && !/=\s*(true|false)/.test(line)) {
     return " (true and false are written in lower case)";
@@ -100,6 +109,6 @@ function syntaxHint(line: string): string {
 export function citing(document: ConfigDocument): (path: KeyPath) => string {
   return (path) => {
     const place = document.placeOf(path);
-    return `${formatKey(path)}${place ? ` in ${place.file}:${place.line}` : ""}`;
+    return `${formatKey(path)}${place ? ` in ${place.file}${place.line ? `:${place.line}` : ""}` : ""}`;
   };
 }

@@ -12,7 +12,8 @@ export interface Problem {
 
 export interface Place {
   file: string;
-  line: number;
+  /** A source that was translated from another format has none. */
+  line?: number;
 }
 
 export interface PlacedProblem extends Partial<Place> {

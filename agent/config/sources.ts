@@ -22,7 +22,7 @@ export async function readSources(locations: string[], signal: AbortSignal): Pro
   });
 }
 
-/** Puts what each source includes before it, so that the source wins. */
+/** Puts what each source includes before it, so that the source wins, and translates those of other formats. */
 export async function withIncludes(sources: ConfigSource[], reading: Reading): Promise<ConfigSource[]> {
   let followed = 0;
   async function expand(source: ConfigSource): Promise<ConfigSource[]> {
@@ -37,7 +37,8 @@ export async function withIncludes(sources: ConfigSource[], reading: Reading): P
     }
     return [...expanded, source];
   }
-  return (await Promise.all(sources.map(expand))).flat();
+  const all = (await Promise.all(sources.map(expand))).flat();
+  return all.some(({ foreign }) => foreign) ? (await import("./import/index.ts")).translate(all) : all;
 }
 
 /** A value of the wrong form is left for the schema to report. */

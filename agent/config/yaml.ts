@@ -17,6 +17,12 @@ export function parseYamlDocuments(name: string, text: string, schema: "core" | 
       },
     );
   } catch (error) {
-    throw unreadable(name, "not valid YAML or JSON", (error as { linePos?: { line: number }[] }).linePos?.[0]?.line);
+    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
+    throw unreadable(name, `not valid YAML or JSON${syntaxHint(flush)}`, line);
   }
+}
+
+function syntaxHint(text: string): string {
+  if (text.includes("\u00a0")) return " (it has a no-break space)";
+  return /^ *\t/m.test(text) ? " (it is indented with tabs)" : "";
 }

@@ -30,6 +30,9 @@ export function nodeCommands(program: Command, define: Define): void {
   define(program, "validate", () => import("../commands/validate.ts"), "validate")
     .description("check a config, on any machine")
     .option(...CONFIG_OPTION);
+  define(program, "import [files...]", () => import("../commands/import.ts"), "importConfig")
+    .description("print a kube-env, heat-params or kubeadm config as TOML, and list what was dropped")
+    .option(...CONFIG_OPTION);
   define(program, "schema", () => import("../commands/schema.ts"), "schema").description(
     "print the config's JSON Schema",
   );

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { gunzipSync } from "node:zlib";
 import { errorCode } from "../../errors.ts";
 import { formatBytes } from "../../format.ts";
-import { foreignFormat } from "../import/format.ts";
+import { type ForeignFormat, foreignFormat } from "../import/format.ts";
 import { unreadable } from "../problems.ts";
 import { configSchema } from "../schema/index.ts";
 import { keysOf } from "../schema/walk.ts";
@@ -14,8 +14,17 @@ export interface ConfigSource {
   text: string;
   /** Where a cloud-config or an Ignition config would write it. */
   path?: string;
-  /** What was lost in translating it from another format. */
-  dropped?: string[];
+  /** A config of another format. `text` is empty until `withIncludes` has translated it. */
+  foreign?: { format: ForeignFormat; text: string };
+  /** What was lost in that. */
+  dropped?: Dropped[];
+  /** What the other format called each of our keys, by `pathId`. */
+  origins?: Record<string, string>;
+}
+
+export interface Dropped {
+  setting: string;
+  reason: string;
 }
 
 export const MAX_CONFIG_BYTES = 4_000_000;
@@ -80,11 +89,10 @@ export async function unwrap(outermost: Enclosure): Promise<Unwrapped> {
 
     const utf16 = /^(fffe|feff)/.test(Buffer.from(bytes.subarray(0, 2)).toString("hex"));
     const legible = utf16 ? text.replace(/[\0\ufffd]/g, "") : text;
-    const translated = await translate(name, legible, ours);
-    if (!ours && !translated && !looksLikeConfig(legible))
-      return void found.others.push(`${name} is ${natureOf(text)}`);
+    if (!ours && !looksLikeConfig(legible)) return void found.others.push(`${name} is ${natureOf(text)}`);
     if (!isUtf8(bytes)) throw unreadable(name, "it is not UTF-8 text; save it as UTF-8");
-    found.sources.push({ name, text, ...(path && { path }), ...translated });
+    const format = ours ? foreignFormat(text) : undefined;
+    found.sources.push({ name, text, ...(path && { path }), ...(format && { text: "", foreign: { format, text } }) });
   }
 
   await open(outermost, 0);
@@ -106,11 +114,6 @@ async function openEnvelope(
     return { is: "an Ignition config", contents: (await import("./written-files.ts")).ignitionFiles(enclosure, text) };
   }
   return undefined;
-}
-
-async function translate(name: string, text: string, ours: boolean): Promise<Partial<ConfigSource> | undefined> {
-  const format = ours ? foreignFormat(text) : undefined;
-  return format && (await import("../import/index.ts")).asSource(name, format, text);
 }
 
 /** By its lines and not by parsing it, so that a config with a slip in it is reported and not passed over. */

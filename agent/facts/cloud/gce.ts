@@ -1,7 +1,8 @@
 import type { Cloud } from "./cloud.ts";
 import { fieldsOf, once } from "./cloud.ts";
 
-const BESIDE_KUBE_ENV = ["kubelet-config", "kube-master-certs"];
+/** Later ones win, as the kubelet's flags in kube-env did over its config. */
+const KUBE_ENV_AND_KIN = ["kubelet-config", "kube-env", "kube-master-certs"];
 
 export const gce: Cloud = {
   matches: (dmi) =>
@@ -33,7 +34,7 @@ export const gce: Cloud = {
       },
       async otherConfigs() {
         const attribute = await attributes();
-        const names = attribute("kube-env") ? ["kube-env", ...BESIDE_KUBE_ENV].filter(attribute) : [];
+        const names = attribute("kube-env") ? KUBE_ENV_AND_KIN.filter(attribute) : [];
         return Object.fromEntries(names.map((name) => [name, attribute(name) ?? ""]));
       },
     };

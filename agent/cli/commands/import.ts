@@ -1,0 +1,37 @@
+import { checkConfig } from "../../config/check.ts";
+import { asToml } from "../../config/import/index.ts";
+import { ConfigFailure, formatProblem } from "../../config/problems.ts";
+import { EXAMPLE_VARIABLES } from "../../config/variables.ts";
+import { Exit } from "../../errors.ts";
+import { loadDocument, readGivenOrOwn } from "../load.ts";
+import { printFailure, printResult, printWarning } from "../output/print.ts";
+import { scrubbed } from "../output/secrets.ts";
+import type { Options } from "../program.ts";
+
+/** A config that needs more work is printed too, since that work is done on the TOML. */
+export async function importConfig({ config = [], json }: Options, ...files: string[]): Promise<number> {
+  const sources = await readGivenOrOwn([...config, ...files]);
+  const document = loadDocument(sources);
+  // What it includes is merged in already.
+  const { include: _, ...data } = document.data;
+  const toml = asToml(sources.map(({ name }) => name).join(", "), data);
+
+  let [warnings, failure] = [document.dropped, undefined as ConfigFailure | undefined];
+  try {
+    warnings = checkConfig(document, EXAMPLE_VARIABLES, {}).warnings;
+  } catch (error) {
+    if (!(error instanceof ConfigFailure)) throw error;
+    failure = error;
+  }
+
+  const report = scrubbed({
+    dropped: sources.flatMap(({ name, dropped = [] }) => dropped.map((each) => ({ source: name, ...each }))),
+    warnings: warnings.slice(document.dropped.length),
+    errors: failure?.problems.map(formatProblem) ?? [],
+  });
+  // The config is the result, so its secrets are not masked.
+  printResult(json ? JSON.stringify({ toml, ...report }, null, 2) : toml.trimEnd());
+  for (const warning of warnings) printWarning(warning);
+  if (failure) printFailure(failure);
+  return failure?.exit ?? Exit.done;
+}
