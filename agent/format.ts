@@ -16,6 +16,11 @@ export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+/** The present moment in UTC, fit for a file's name, and in order when sorted. */
+export function timeStamp(): string {
+  return new Date().toISOString().replace(/[-:]/g, "");
+}
+
 /** A URL that is safe to show: passwords and signatures travel in its user and query parts. */
 export function displayUrl(url: string): string {
   return url.replace(/^([a-z+]+:\/\/)[^/]*@/i, "$1").replace(/\?.*/s, "?…");

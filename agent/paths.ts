@@ -3,6 +3,7 @@ export const CONFIG_FILE = "/etc/node-agent/config.toml";
 export const DROP_IN_DIR = "/etc/node-agent/config.d";
 export const STATE_DIR = "/var/lib/node-agent";
 export const STORE_DIR = `${STATE_DIR}/store`;
+export const BACKUP_DIR = "/var/backups/etcd";
 export const RUN_DIR = "/run/node-agent";
 export const RESULT_FILE = `${RUN_DIR}/result.json`;
 export const LOCK_FILE = `${RUN_DIR}/lock`;

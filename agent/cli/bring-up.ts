@@ -1,3 +1,4 @@
+import { closeRestore, refuseHalfRestored } from "../backup/journal.ts";
 import type { DownloadPolicy } from "../clients/download/types.ts";
 import { pinsOf } from "../components/expectations.ts";
 import { earlyStages } from "../components/ground.ts";
@@ -31,6 +32,7 @@ export async function bringUp(gathered: Gathered, { adopt }: { adopt?: boolean }
   const waiter = { signal, waiting: (reason: string) => progress.waiting("facts", reason) };
   const load = (early: boolean): Promise<LoadedNode> =>
     progress.during("facts", signal, () => loadNode(gathered, waiter, { patient: true, adopt, early }));
+  await refuseHalfRestored();
   let loaded = await load(true);
   let node = specOf(loaded.survey, loaded.facts);
   recorder.node = describe(node);
@@ -65,6 +67,7 @@ export async function bringUp(gathered: Gathered, { adopt }: { adopt?: boolean }
     downloadPolicy: () => downloadPolicy(survey.config),
   });
   await ledger.recordSuccess(resources, pinsOf(node, resources));
+  await closeRestore();
   return node;
 }
 

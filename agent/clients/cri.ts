@@ -29,6 +29,8 @@ export interface Cri {
   sandboxAddress(id: string): Promise<string>;
   /** A process in the pod's namespaces. Not every runtime says. */
   sandboxPid(id: string): Promise<number | undefined>;
+  /** Kills its containers too. */
+  stopSandbox(id: string): Promise<void>;
   containers(): Promise<Container[]>;
   containerStatus(
     id: string,
@@ -73,6 +75,9 @@ export function connectCri(socket: string, signal: AbortSignal): Cri {
       const status = (await call("RuntimeService/PodSandboxStatus", textField(1, id))).child(1);
       const networkNamespace = status.child(6).child(1).child(2).number(1);
       return networkNamespace === NODE_NAMESPACE ? "" : status.child(5).text(1);
+    },
+    async stopSandbox(id) {
+      await call("RuntimeService/StopPodSandbox", textField(1, id));
     },
     async containers() {
       return (await call("RuntimeService/ListContainers")).children(1).map((container) => ({

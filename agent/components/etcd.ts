@@ -18,6 +18,7 @@ import { pairPaths } from "../resources/pki/layout.ts";
 import type { Resource } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { systemUser } from "../resources/user.ts";
+import { backupTimer } from "./backup.ts";
 import { discoveryEnvironment, discoverySeat } from "./etcd-discovery.ts";
 import { commandLine } from "./formats/systemd.ts";
 import { NOTICE, toArguments } from "./formats/text.ts";
@@ -143,6 +144,7 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
       service,
       ready,
       ...client,
+      ...backupTimer(node, ready),
     ],
   };
 }

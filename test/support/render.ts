@@ -33,8 +33,12 @@ const HOST = {
   usrReadOnly: false,
 };
 
-/** The resources of a config on a fixed host, which has both IP families and no Kubernetes programs. */
 export function render(toml, facts = CLUSTER) {
+  return renderNode(nodeOf(toml, facts));
+}
+
+/** A config on a fixed host, which has both IP families and no Kubernetes programs. */
+export function nodeOf(toml, facts = CLUSTER) {
   const { config, warnings } = check(toml);
   const { network } = captured("dual-stack");
   const wishes = { ips: config.node.ip, interface: config.node.interface, families: familiesOf(config, {}) };
@@ -61,7 +65,7 @@ export function render(toml, facts = CLUSTER) {
     address: chooseAddress(network, wishes).choice,
     acceptsRouterAds: true,
   };
-  return renderNode(specOf(survey, facts));
+  return specOf(survey, facts);
 }
 
 /** A case is a config.toml and, where the cluster's facts are not `CLUSTER`, a cluster.json. */

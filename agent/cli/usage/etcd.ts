@@ -1,5 +1,7 @@
 import type { Command } from "commander";
+import { BACKUP_DIR } from "../../paths.ts";
 import type { Define } from "./define.ts";
+import { CONFIG_OPTION } from "./define.ts";
 
 export function etcdCommands(program: Command, define: Define): void {
   const etcd = program.command("etcd").description("manage etcd, on one of its members");
@@ -8,4 +10,13 @@ export function etcdCommands(program: Command, define: Define): void {
   define(etcd, "remove <member>", members, "remove").description(
     "take out a member, by name or id, unless that would lose the quorum",
   );
+  define(etcd, "snapshot [file]", () => import("../commands/etcd-snapshot.ts"), "snapshot")
+    .description(`save etcd's data and the cluster's keys to a file, or into a directory (default: ${BACKUP_DIR})`)
+    .option("--bare", "save only the snapshot, as etcdctl would")
+    .option("--keep <number>", "then delete all but this many of those made with --keep in that directory");
+  define(etcd, "restore <file>", () => import("../commands/etcd-restore.ts"), "restore")
+    .description("rebuild a cluster of one member from a backup or a snapshot, and bring this node up")
+    .option(...CONFIG_OPTION)
+    .option("-y, --yes", "do not ask first")
+    .option("--no-wait", "exit 7 if another run holds the lock, instead of waiting for it");
 }

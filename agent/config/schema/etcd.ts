@@ -1,5 +1,19 @@
 import { isIp, normalizeIp } from "../../cidr.ts";
-import { absolutePath, DNS_NAME, duration, flags, list, lowerCase, table, text, url, yesOrNo } from "./values.ts";
+import { BACKUP_DIR } from "../../paths.ts";
+import { period } from "./upkeep.ts";
+import {
+  absolutePath,
+  DNS_NAME,
+  duration,
+  flags,
+  integer,
+  list,
+  lowerCase,
+  table,
+  text,
+  url,
+  yesOrNo,
+} from "./values.ts";
 
 export interface Member {
   name: string;
@@ -55,5 +69,13 @@ export const etcd = table({
     ),
   tls: yesOrNo.default(true).describe("`false` serves plain HTTP to anyone who can reach the ports."),
   quorum_timeout: duration.prefault("30m").describe("How long to wait for enough of the other members."),
+  backup: table({
+    directory: absolutePath.default(BACKUP_DIR).describe("Where they go. Best on another disk, or another machine's."),
+    interval: period.prefault("6h").describe("How often."),
+    keep: integer(1, 10_000).default(8).describe("How many of its own the timer keeps."),
+    keys: yesOrNo.default(true).describe("`false` saves bare snapshots, without the CAs and keys."),
+  })
+    .optional()
+    .describe("With this table, even an empty one, a timer takes [backups](backups.md)."),
   flags: flags.default({}).describe("Extra flags, which win over ours."),
 }).describe('For `role = "control-plane"` and `role = "etcd"`. See [etcd](etcd.md).');

@@ -1,6 +1,6 @@
 import { duration, flags, integer, list, table, text, yesOrNo } from "./values.ts";
 
-const period = duration.refine((ms) => ms >= 1000 && Number.isFinite(ms), "a duration of a second or more");
+export const period = duration.refine((ms) => ms >= 1000 && Number.isFinite(ms), "a duration of a second or more");
 
 export const watchdog = table({
   enabled: yesOrNo.default(false).describe("Restart a kubelet or runtime that runs but does not answer."),

@@ -18,16 +18,9 @@ export function ownCluster(fields: Omit<OwnClusterResource, keyof Resource>, pla
 
 export const ownClusterKind: Kind<OwnClusterResource> = {
   async vet({ settings }, { facts: { settings: live } }) {
-    // A second family may be added to either, and the pod range may grow.
-    const sameServices = live?.serviceCidrs?.every((range, index) => range === settings.serviceCidrs?.[index]);
-    const holdsPods = live?.podCidrs?.every((range) =>
-      settings.podCidrs?.some(
-        (now) => prefixLength(now) <= prefixLength(range) && contains(now, range.replace(/\/.*/, "")),
-      ),
-    );
-    if (sameServices === false)
+    if (!keepsServices(live, settings))
       throw changed("service_cidr", live?.serviceCidrs, settings.serviceCidrs, "every Service has its address from it");
-    if (holdsPods === false)
+    if (!holdsPods(live, settings))
       throw changed("pod_cidr", live?.podCidrs, settings.podCidrs, "every node has a part of it");
   },
 
@@ -36,6 +29,18 @@ export const ownClusterKind: Kind<OwnClusterResource> = {
     await learn({ api: { server, ca }, version, settings });
   },
 };
+
+/** A second family may be added. */
+export function keepsServices(was: ClusterSettings | undefined, now: ClusterSettings): boolean {
+  return (was?.serviceCidrs ?? []).every((range, index) => range === now.serviceCidrs?.[index]);
+}
+
+/** A second family may be added, and a range may grow. */
+export function holdsPods(was: ClusterSettings | undefined, { podCidrs = [] }: ClusterSettings): boolean {
+  return (was?.podCidrs ?? []).every((range) =>
+    podCidrs.some((now) => prefixLength(now) <= prefixLength(range) && contains(now, range.replace(/\/.*/, ""))),
+  );
+}
 
 function changed(key: string, was: string[] | undefined, now: string[] | undefined, why: string): Failure {
   return new Failure(Exit.config, {

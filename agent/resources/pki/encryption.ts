@@ -33,6 +33,11 @@ export function generateEncryptionKey(): string {
   return randomBytes(32).toString("base64");
 }
 
+/** Each stored value carries its key's name, so every control plane must arrive at the same one. */
+export function encryptionKeyName(secret: string): string {
+  return `key-${sha256(secret).slice(0, 12)}`;
+}
+
 export async function surveyEncryption(resource: EncryptionResource, warn: Warn): Promise<Step | undefined> {
   const { path, supplied } = resource;
   const text = await readText(path);
@@ -68,8 +73,7 @@ function coversSecrets({ resources }: Rule): boolean {
 
 /** The first key writes, all read, and identity reads what was stored before there was a key. */
 function withKey(configuration: Configuration, secret: string): Configuration {
-  // Each stored value carries its key's name, so every control plane must arrive at the same one.
-  const key = { name: `key-${sha256(secret).slice(0, 12)}`, secret };
+  const key = { name: encryptionKeyName(secret), secret };
   const rules = configuration.resources;
   const current = rules.find(coversSecrets) ?? { resources: ["secrets"], providers: [] };
   const earlier = current.providers.flatMap(({ secretbox }) => secretbox?.keys ?? []);

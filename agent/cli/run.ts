@@ -1,0 +1,51 @@
+import { Progress } from "../engine/progress.ts";
+import type { Ending } from "../engine/result.ts";
+import { asFailure, Exit } from "../errors.ts";
+import type { Running } from "./bring-up.ts";
+import { Interrupted, interruption } from "./exclusive.ts";
+import { showProgress } from "./output/live.ts";
+import { causeOf, formatCause, paint, printJson, printResult } from "./output/print.ts";
+import { scrub } from "./output/secrets.ts";
+import { recordRun } from "./record.ts";
+
+/** Shows and records `work`, which gives its verdict. The caller holds the lock. `again` finishes an interrupted one. */
+export async function recordedRun(
+  { json, again }: { json?: boolean; again: string },
+  work: (running: Running) => Promise<string>,
+): Promise<number> {
+  // Directories that the agent makes must be open to services that do not run as root, whatever the caller's umask.
+  process.umask(0o022);
+  const signal = interruption();
+  const progress = new Progress(scrub);
+  const recorder = await recordRun(progress);
+
+  let ending: Ending = { outcome: "succeeded", exit: Exit.done };
+  let verdict: string;
+  try {
+    using _display = showProgress(progress);
+    verdict = await work({ progress, recorder, signal });
+  } catch (error) {
+    ending = endingOf(signal.reason ?? error, again);
+    verdict = `failed: ${ending.cause?.summary}`;
+  }
+
+  const result = await recorder.finish(ending, verdict);
+  if (ending.cause) process.stderr.write(`${formatCause(ending.cause, ending.exit)}\n`);
+  if (json) printJson(result);
+  else if (!ending.cause) printResult(`${paint("green", "✓", process.stdout)} ${verdict}`);
+  return ending.exit ?? Exit.bug;
+}
+
+function endingOf(error: unknown, again: string): Ending {
+  if (error instanceof Interrupted) {
+    const cause = {
+      id: "interrupted",
+      summary: error.message,
+      evidence: [],
+      remedy: `Run \`${again}\` again to finish.`,
+    };
+    return { outcome: "interrupted", exit: error.exit, cause };
+  }
+  const failure = asFailure(error);
+  return { outcome: "failed", exit: failure.exit, cause: causeOf(failure) };
+}
