@@ -53,10 +53,12 @@ export async function diagnose(checks: NodeCheck[], signal: AbortSignal, passive
     lastRun: result && { outcome: result.outcome, exit: result.exit, cause: result.cause, waiting },
   };
   const report = await examine(checks, { probe: hostProbe(), signal, agent, passive });
+  // These quote logs and configs.
   const masked: Report = JSON.parse(
-    JSON.stringify(report, (key, value: unknown) =>
-      key === "evidence" && Array.isArray(value) ? value.map(redact) : value,
-    ),
+    JSON.stringify(report, (key, value: unknown) => {
+      if (key === "evidence" && Array.isArray(value)) return value.map(redact);
+      return (key === "summary" || key === "why") && typeof value === "string" ? redact(value) : value;
+    }),
   );
   return { report: masked, agent, canRunUp: agent.hasWorked && config.data !== undefined && !config.fault };
 }

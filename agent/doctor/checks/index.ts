@@ -15,6 +15,7 @@ import { FIREWALL_CHECKS } from "./network/firewall.ts";
 import { FORWARDING_CHECKS } from "./network/forwarding.ts";
 import { RUNTIME_CHECKS } from "./runtime/containerd.ts";
 import { HEALTH_CHECKS } from "./services/health.ts";
+import { PRESENCE_CHECKS } from "./services/presence.ts";
 import { STARTUP_CHECKS } from "./services/startup.ts";
 import { UNIT_CHECKS } from "./services/units.ts";
 
@@ -22,7 +23,7 @@ import { UNIT_CHECKS } from "./services/units.ts";
 export const TOPICS: Record<string, NodeCheck[]> = {
   "The agent": AGENT_CHECKS,
   Host: [...KERNEL_CHECKS, ...STORAGE_CHECKS, ...FITNESS_CHECKS],
-  "Units and programs": [...UNIT_CHECKS, ...STARTUP_CHECKS],
+  "Units and programs": [...UNIT_CHECKS, ...STARTUP_CHECKS, ...PRESENCE_CHECKS],
   "Container runtime": RUNTIME_CHECKS,
   Kubelet: KUBELET_CHECKS,
   Credentials: CERTIFICATE_CHECKS,

@@ -8,7 +8,7 @@ import { formatDuration } from "../../format.ts";
 import { kubeletComplaint } from "../../resources/node/complaint.ts";
 import type { Exam } from "../exam.ts";
 import { asRoot, fact } from "../exam.ts";
-import { ownNode, ownPods } from "./api.ts";
+import { apiPath, ownNode, ownPods } from "./api.ts";
 import type { Kubelet } from "./kubelet.ts";
 import { configuredKubelet } from "./kubelet.ts";
 import { criState, podSandboxes, runtimeImages, runtimeSettings, workingCri } from "./runtime.ts";
@@ -76,6 +76,8 @@ async function prepare(exam: Exam, { unit, settings }: Kubelet): Promise<string>
   const [node, pods] = await untilAborted(Promise.all([ownNode(exam), ownPods(exam)]), AbortSignal.timeout(1500)).catch(
     () => [],
   );
+  if (!pods && (await apiPath(exam))?.fault?.kind === "timeout")
+    throw new Error("the kubelet holds a new pod back while its requests to the API server hang");
   const started = unique(
     sandboxes.filter(({ name, ready }) => (ready || !pods) && !name.startsWith(TEST_POD)).map(({ uid }) => uid),
   );

@@ -31,6 +31,7 @@ const PROPERTIES = [
     "Result",
     "NRestarts",
     "MainPID",
+    "MemoryMax",
   ],
   ...[
     "ExecMainStatus",

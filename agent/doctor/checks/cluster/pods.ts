@@ -3,9 +3,8 @@ import { askDns } from "../../../clients/dial.ts";
 import { getRoute } from "../../../clients/ip.ts";
 import { count } from "../../../format.ts";
 import type { NodeCheck } from "../../declare.ts";
-import type { Exam } from "../../exam.ts";
 import { clusterDns, ownPods, waitingContainers } from "../../node/api.ts";
-import type { Kubelet } from "../../node/kubelet.ts";
+import { apiName, DNS_MS, dnsTrial } from "../../node/dns.ts";
 import { configuredKubelet } from "../../node/kubelet.ts";
 import { serviceNamed } from "../../node/services.ts";
 import { testPod } from "../../node/test-pod.ts";
@@ -13,7 +12,6 @@ import { testPod } from "../../node/test-pod.ts";
 /** The ends of the chain: what only a real pod can show. */
 
 const NETWORK_FAULT = /dial tcp|i\/o timeout|no such host|x509|proxyconnect|deadline exceeded/;
-const DNS_MS = 1500;
 
 export const POD_CHECKS: NodeCheck[] = [
   {
@@ -57,7 +55,7 @@ export const POD_CHECKS: NodeCheck[] = [
       if (!pod || ("address" in pod && pod.address)) return undefined;
       const why = "complaint" in pod ? pod.complaint : "it runs, but has no address";
       return {
-        summary: `no pod can start on this node: ${why.slice(-200)}`,
+        summary: `no pod can start on this node: ${why.split(": ").slice(-3).join(": ").slice(-200)}`,
         evidence: [`a test pod: ${why}`],
         remedy: "Correct what that names. See `journalctl -u kubelet -u containerd`.",
       };
@@ -102,11 +100,9 @@ export const POD_CHECKS: NodeCheck[] = [
     breaks: ["dns"],
     needs: ["dns", "pods"],
     async run(exam) {
-      const [kubelet, dns] = await Promise.all([configuredKubelet(exam), clusterDns(exam)]);
-      const server = kubelet?.settings.clusterDNS[0];
-      if (!kubelet || !server || !dns?.ready) return undefined;
-      const name = apiName(kubelet);
-      const [fromHost, fromPod] = await Promise.all([askDns(server, name, DNS_MS), askFromPod(exam, server, name)]);
+      const [kubelet, trial] = await Promise.all([configuredKubelet(exam), dnsTrial(exam)]);
+      if (!kubelet || !trial) return undefined;
+      const { server, name, fromHost, fromPod } = trial;
       const fault = fromPod ? fromPod.fault : fromHost;
       if (!fault) return undefined;
       if (!fromPod && !(await getRoute(server)))
@@ -136,16 +132,3 @@ export const POD_CHECKS: NodeCheck[] = [
     },
   },
 ];
-
-function apiName({ settings }: Kubelet): string {
-  return `kubernetes.default.svc.${settings.clusterDomain || "cluster.local"}`;
-}
-
-/** The pause image has no programs, so the agent itself asks, from the pod's network namespace. */
-async function askFromPod(exam: Exam, server: string, name: string): Promise<{ fault?: string } | undefined> {
-  const pod = await testPod(exam).catch(() => undefined);
-  if (!pod || !("pid" in pod) || !pod.pid) return undefined;
-  const args = [`--net=/proc/${pod.pid}/ns/net`, process.execPath, "ask-dns", "--", server, name];
-  const { ok, stdout } = await exam.probe.run("nsenter", args, exam.signal);
-  return ok ? { fault: stdout || undefined } : undefined;
-}

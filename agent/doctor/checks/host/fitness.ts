@@ -4,6 +4,7 @@ import type { NodeCheck, Problem } from "../../declare.ts";
 import type { Exam } from "../../exam.ts";
 import { cniConfig } from "../../node/cni.ts";
 import { dataDirectories, hostFacts } from "../../node/host.ts";
+import { theKubeProxy } from "../../node/kube-proxy.ts";
 import { configuredKubelet, theKubelet } from "../../node/kubelet.ts";
 import type { Service } from "../../node/services.ts";
 import { dyingWords, eachService, serviceNamed } from "../../node/services.ts";
@@ -82,7 +83,7 @@ export const FITNESS_CHECKS: NodeCheck[] = [
       const config = await cniConfig(exam).catch(() => undefined);
       const needed = [{ program: "mount", why: "the kubelet mounts volumes with it" }];
       const filters = config?.plugins.some(({ type }) => type === "portmap") && !exam.probe.findProgram("nft");
-      if (filters || (await kubeProxyMode(exam)) === "iptables")
+      if (filters || (await theKubeProxy(exam))?.mode === "iptables")
         needed.push({ program: "iptables", why: "the pod network and Services need it" });
       return asPreflight(exam, tools, { tools: needed });
     },
@@ -119,10 +120,3 @@ export const FITNESS_CHECKS: NodeCheck[] = [
       }),
   },
 ];
-
-async function kubeProxyMode(exam: Exam): Promise<string | undefined> {
-  const proxy = await serviceNamed(exam, "kube-proxy");
-  if (!proxy?.unit) return undefined;
-  const config = proxy.flags.config && (await exam.probe.read(proxy.flags.config));
-  return /^mode: "?(\w+)/m.exec(config ?? "")?.[1] ?? proxy.flags["proxy-mode"] ?? "iptables";
-}

@@ -10,6 +10,7 @@ import { dyingWords, serviceNamed } from "../../node/services.ts";
 import { runningForMs } from "../../node/units.ts";
 
 const CONFIG_REFUSAL = /failed to (load|decode|validate) kubelet config|invalid configuration/i;
+const KNOWN_ELSEWHERE = /feature gate|using cgroup v1/;
 
 export const KUBELET_CHECKS: NodeCheck[] = [
   {
@@ -21,7 +22,7 @@ export const KUBELET_CHECKS: NodeCheck[] = [
     async run(exam) {
       const kubelet = await theKubelet(exam);
       const refusal = await dyingWords(exam, await serviceNamed(exam, "kubelet"), CONFIG_REFUSAL);
-      const fault = kubelet?.configFault ?? (refusal?.includes("feature gate") ? undefined : refusal);
+      const fault = kubelet?.configFault ?? (KNOWN_ELSEWHERE.test(refusal ?? "") ? undefined : refusal);
       if (!kubelet || !fault) return undefined;
       return {
         // A wrong path is the fault of whatever set it.

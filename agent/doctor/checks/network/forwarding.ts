@@ -15,6 +15,7 @@ import type { NodeCheck, Problem } from "../../declare.ts";
 import type { Exam } from "../../exam.ts";
 import { apiPath } from "../../node/api.ts";
 import { cniConfig, ownPodRanges, podBridge } from "../../node/cni.ts";
+import { dnsTrial } from "../../node/dns.ts";
 import { hostNetwork, readSysctl, sysctlAtBoot } from "../../node/host.ts";
 import { configuredKubelet, theKubelet } from "../../node/kubelet.ts";
 
@@ -148,7 +149,10 @@ export const FORWARDING_CHECKS: NodeCheck[] = [
     async run(exam) {
       const address = (await configuredKubelet(exam))?.settings.clusterDNS.find((ip) => isIp(ip) && !isLinkLocal(ip));
       if (!address || (await getRoute(address))) return undefined;
+      // Some hosts have only the routes that their pods need.
+      const podsSuffer = (await dnsTrial(exam).catch(() => undefined))?.fromPod?.fault;
       return {
+        ...(podsSuffer && { severity: "error", breaks: ["traffic"] }),
         summary: "the host has no default route, nor one for the Service range, so it cannot reach Services",
         evidence: [`there is no route to ${address}`],
         remedy: "Restore the default route, or route the Service range to the node's interface.",

@@ -1,12 +1,14 @@
 import { hostPort } from "../../../cidr.ts";
 import { journal, lastWords } from "../../../clients/systemd.ts";
 import { sleep } from "../../../clients/time.ts";
+import { formatBytes } from "../../../format.ts";
 import { kubeletComplaint } from "../../../resources/node/complaint.ts";
 import type { NodeCheck, Problem } from "../../declare.ts";
 import { restartUnit } from "../../declare.ts";
 import type { Exam } from "../../exam.ts";
 import type { TextReply } from "../../node/api.ts";
 import { fetchText } from "../../node/api.ts";
+import { theKubeProxy } from "../../node/kube-proxy.ts";
 import { configuredKubelet } from "../../node/kubelet.ts";
 import type { Service } from "../../node/services.ts";
 import { eachService, restartAdvice, tidyLogLine } from "../../node/services.ts";
@@ -19,6 +21,8 @@ async function healthUrl(exam: Exam, { name, flags }: Service): Promise<string |
     `https://${hostPort(local(flags["bind-address"]), Number(flags["secure-port"] ?? port))}/healthz`;
   if (name === "kube-controller-manager") return secure(10257);
   if (name === "kube-scheduler") return secure(10259);
+  const proxy = name === "kube-proxy" ? await theKubeProxy(exam) : undefined;
+  if (proxy) return `http://${proxy.healthAddress.replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]")}/livez`;
   const settings = name === "kubelet" ? (await configuredKubelet(exam))?.settings : undefined;
   return settings?.healthzPort
     ? `http://${hostPort(local(settings.healthzBindAddress), settings.healthzPort)}/healthz`
@@ -60,13 +64,20 @@ export const HEALTH_CHECKS: NodeCheck[] = [
         const words = lastWords(log).map(tidyLogLine);
         const foreign =
           unit?.files.filter((path) => path.includes(".service.d/") && !path.includes("node-agent")) ?? [];
+        // On cgroup v1, systemd cannot tell a kill for lack of memory from any other.
+        const cap = /KILL|oom|signal 9/.test(ending) && Number(unit?.properties.MemoryMax);
         return {
           breaks: [link],
           needs: [link],
           summary: /oom/i.test(ending)
             ? `${title} is killed for lack of memory`
             : `${title} ${unit?.properties.ActiveState === "failed" ? "has died" : "keeps exiting"}: ${(words.at(-1) ?? ending).slice(0, 200)}`,
-          evidence: [...words, ending, ...foreign.map((path) => `it has the drop-in ${path}`)],
+          evidence: [
+            ...words,
+            ending,
+            ...(cap ? [`its unit has a MemoryMax of ${formatBytes(cap)}`] : []),
+            ...foreign.map((path) => `it has the drop-in ${path}`),
+          ],
           remedy: `Correct what its log names, then ${restartAdvice(service)}. The whole log is in \`${logCommand}\`.`,
           repair: unit?.properties.ActiveState === "failed" ? restartUnit(unit.name) : undefined,
         };

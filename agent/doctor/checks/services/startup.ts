@@ -58,7 +58,7 @@ export const STARTUP_CHECKS: NodeCheck[] = [
   rejected(
     "label-reserved",
     "the kubelet may set its labels",
-    /reserved labels specified with --node-labels: \[([^\s\]]+)/,
+    /labels specified with --node-labels: \[([^\s\]]+)/,
     (label) => `the reserved label ${label}`,
     "Remove it from --node-labels, and set it with `kubectl label` instead.",
   ),

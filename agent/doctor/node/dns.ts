@@ -1,0 +1,41 @@
+import { askDns } from "../../clients/dial.ts";
+import type { Exam } from "../exam.ts";
+import { fact } from "../exam.ts";
+import { clusterDns } from "./api.ts";
+import type { Kubelet } from "./kubelet.ts";
+import { configuredKubelet } from "./kubelet.ts";
+import { testPod } from "./test-pod.ts";
+
+export const DNS_MS = 1500;
+
+export interface DnsTrial {
+  server: string;
+  name: string;
+  /** The error's code, if the host got no answer. */
+  fromHost?: string;
+  /** Missing if there is no test pod. */
+  fromPod?: { fault?: string };
+}
+
+/** Asks the cluster's DNS for the API's Service. Nothing if it has no pod that could answer. */
+export const dnsTrial = fact(async (exam): Promise<DnsTrial | undefined> => {
+  const [kubelet, dns] = await Promise.all([configuredKubelet(exam), clusterDns(exam)]);
+  const server = kubelet?.settings.clusterDNS[0];
+  if (!kubelet || !server || !dns?.ready) return undefined;
+  const name = apiName(kubelet);
+  const [fromHost, fromPod] = await Promise.all([askDns(server, name, DNS_MS), askFromPod(exam, server, name)]);
+  return { server, name, fromHost, fromPod };
+});
+
+export function apiName({ settings }: Kubelet): string {
+  return `kubernetes.default.svc.${settings.clusterDomain || "cluster.local"}`;
+}
+
+/** The pause image has no programs, so the agent itself asks, from the pod's network namespace. */
+async function askFromPod(exam: Exam, server: string, name: string): Promise<{ fault?: string } | undefined> {
+  const pod = await testPod(exam).catch(() => undefined);
+  if (!pod || !("pid" in pod) || !pod.pid) return undefined;
+  const args = [`--net=/proc/${pod.pid}/ns/net`, process.execPath, "ask-dns", "--", server, name];
+  const { ok, stdout } = await exam.probe.run("nsenter", args, exam.signal);
+  return ok ? { fault: stdout || undefined } : undefined;
+}
