@@ -6,7 +6,7 @@ import { Exit, Failure } from "../errors.ts";
 
 /** The waits that come after a service has been given all that the run has for it, and what each waits for. */
 const WAITS: [step: RegExp, link: Link][] = [
-  [/^(containerd|docker|cri-docker) answers$/, "runtime"],
+  [/^(containerd|docker|cri-docker|the runtime) answers$/, "runtime"],
   [/^kubelet answers$/, "kubelet"],
   [/^etcd answers$/, "etcd"],
   [/^(static pod kube-apiserver|kube-apiserver answers)$/, "kube-apiserver"],

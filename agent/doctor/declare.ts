@@ -4,7 +4,7 @@ import type { Finding } from "./check.ts";
 import type { Exam } from "./exam.ts";
 
 /** What a check saw. It may overrule what its check declares. */
-export interface Problem extends Partial<Pick<NodeCheck, "severity" | "breaks" | "needs" | "upMends">> {
+export interface Problem extends Partial<Pick<NodeCheck, "severity" | "breaks" | "needs" | "upMends" | "hopeless">> {
   summary: string;
   evidence: string[];
   remedy: string;
@@ -28,7 +28,7 @@ export interface NodeCheck {
   needs?: Link[];
   /** `agent up` puts it right, on a node that the agent made. */
   upMends?: boolean;
-  /** Neither waiting nor `up` cures it, so a run that waits for a link which it breaks should stop. */
+  /** Waiting does not cure it, so a run with nothing left to do but wait for a link which it breaks should stop. */
   hopeless?: boolean;
   run(exam: Exam): Promise<Problems>;
 }

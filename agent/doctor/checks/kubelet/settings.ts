@@ -125,6 +125,7 @@ export const KUBELET_CHECKS: NodeCheck[] = [
     verifies: "the resolv.conf that pods get exists",
     breaks: ["pods"],
     upMends: true,
+    hopeless: true,
     async run(exam) {
       const kubelet = await configuredKubelet(exam);
       const path = kubelet?.settings.resolvConf;

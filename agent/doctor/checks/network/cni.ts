@@ -120,6 +120,7 @@ export const CNI_CHECKS: NodeCheck[] = [
       );
       return {
         severity: leases.length >= size ? "error" : "warning",
+        hopeless: stale.length > 0,
         summary: `${leases.length} of the ${size} pod addresses in ${range} are leased, ${stale.length} of them to pods that are gone`,
         evidence: [`the leases are in ${directory}`],
         remedy:

@@ -27,6 +27,7 @@ export const RUNTIME_CHECKS: NodeCheck[] = [
     verifies: "containerd's config loads",
     breaks: ["runtime"],
     upMends: true,
+    hopeless: true,
     async run(exam) {
       const config = await containerdConfig(exam);
       if (!config?.fault) return undefined;
@@ -42,6 +43,7 @@ export const RUNTIME_CHECKS: NodeCheck[] = [
     verifies: "containerd's CRI plugin is enabled",
     breaks: ["runtime"],
     upMends: true,
+    hopeless: true,
     async run(exam) {
       const config = await containerdConfig(exam);
       const entry = [config?.effective.disabled_plugins]
@@ -61,6 +63,7 @@ export const RUNTIME_CHECKS: NodeCheck[] = [
     breaks: ["runtime"],
     needs: ["runtime"],
     upMends: true,
+    hopeless: true,
     async run(exam) {
       const [state, config] = await Promise.all([criState(exam), containerdConfig(exam)]);
       if (!config || !state?.fault?.includes("unknown service")) return undefined;
@@ -135,6 +138,7 @@ export const RUNTIME_CHECKS: NodeCheck[] = [
     verifies: "the kubelet and the runtime use the same cgroup driver",
     breaks: ["pods", "kubelet"],
     upMends: true,
+    hopeless: true,
     async run(exam) {
       const [kubelet, runtime] = await Promise.all([configuredKubelet(exam), runtimeSettings(exam)]);
       if (!kubelet || !runtime?.cgroupDriver || runtime.cgroupDriver === kubelet.settings.cgroupDriver)

@@ -96,6 +96,7 @@ export const UNIT_CHECKS: NodeCheck[] = [
     id: "program-broken",
     verifies: "each service's program is there, intact and runnable",
     upMends: true,
+    hopeless: true,
     run: (exam) =>
       eachService(exam, async ({ unit, name, link }) => {
         const helpers =
