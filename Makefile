@@ -40,6 +40,7 @@ format: deps
 
 docs: deps
 	@$(BUN) scripts/config-reference.ts >docs/configuration.md
+	@$(BUN) scripts/doctor-reference.ts
 
 deps:
 	@scripts/install-bun
