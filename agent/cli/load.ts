@@ -18,7 +18,8 @@ import { hideSecrets } from "./output/secrets.ts";
 export interface LoadedNode {
   survey: Survey;
   ledger: Ledger<Pins>;
-  facts: ClusterFacts /** The config has files or hooks, which may yet change what the survey saw. */;
+  facts: ClusterFacts;
+  /** The config has files or hooks, which may yet change what the survey saw. */
   tentative: boolean;
 }
 

@@ -1,3 +1,7 @@
+import { lchown, stat } from "node:fs/promises";
+import { dirname } from "node:path";
+import { Exit, Failure } from "../errors.ts";
+import { makeDirectory, statLink } from "./files.ts";
 import { run } from "./process.ts";
 
 export interface Owner {
@@ -25,4 +29,21 @@ async function lookUp(owner: string): Promise<Owner | undefined> {
   const [uid, primary] = await entry("passwd", user);
   const gid = group ? (await entry("group", group))[0] : primary;
   return uid && gid ? { uid: Number(uid), gid: Number(gid) } : undefined;
+}
+
+/** For a file of this owner's. A new directory inside one of theirs is theirs too, as `~/.kube` must be. */
+export async function makeOwnedDirectory(path: string, owner: Owner): Promise<void> {
+  if (path === "/") return;
+  await makeOwnedDirectory(dirname(path), owner);
+  const found = await statLink(path);
+  if (found?.isSymbolicLink() && found.uid !== 0 && found.uid !== process.geteuid?.()) {
+    throw new Failure(Exit.host, {
+      id: "link-untrusted",
+      summary: `${path} is a link of user ${found.uid}, who could point it anywhere`,
+      remedy: "Nothing was written there. Give the file's real path under [files].",
+    });
+  }
+  if (found) return;
+  await makeDirectory(path);
+  if ((await stat(dirname(path))).uid === owner.uid) await lchown(path, owner.uid, owner.gid);
 }

@@ -7,7 +7,8 @@ export interface RunOptions {
   /** An open file to hand to the program as its descriptor 3. */
   descriptor?: number;
   env?: Record<string, string>;
-  timeoutMs?: number /** Gets each line of stdout and stderr as it comes. They are then not kept. */;
+  timeoutMs?: number;
+  /** Gets each line of stdout and stderr as it comes. They are then not kept. */
   onLine?(line: string): void;
   signal?: AbortSignal;
 }

@@ -7,7 +7,8 @@ export interface UnitState {
   subState: string;
   restarts: number;
   /** New at each start. */
-  invocation: string /** It is meant to be inactive most of the time: a oneshot, or one whose condition is not met. */;
+  invocation: string;
+  /** It is meant to be inactive most of the time: a oneshot, or one whose condition is not met. */
   rests: boolean;
 }
 

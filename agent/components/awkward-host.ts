@@ -5,14 +5,16 @@ import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
 import type { LabelResource } from "../resources/selinux.ts";
 import { unit } from "../resources/unit.ts";
+import { mountsAbove } from "./machine/disks.ts";
+import type { Machine } from "./machine/index.ts";
 import { unitFile } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
 
 /** A bind mount lifts `noexec` from the directories of our programs, and from nothing around them. */
-export function executableMounts({ installed }: NodeSpec): Resource[] {
+export function executableMounts({ installed }: NodeSpec, disks: Machine["mounts"]): Resource[] {
   return (installed.noexec ?? []).flatMap((path) => {
-    const mountFile = unitFile(mountUnitName(path), mountTemplate, { PATH: path.replaceAll("%", "%%") });
-    return [mountFile, unit(mountUnitName(path), { needs: [mountFile] })];
+    const mountFile = unitFile(mountUnitName(path), mountTemplate, { PATH: path });
+    return [mountFile, unit(mountUnitName(path), { needs: [mountFile, ...mountsAbove(path, disks)] })];
   });
 }
 

@@ -39,12 +39,20 @@ export function docker(node: NodeSpec, needs: Resource[], proxy: Resource[]): Ru
     "cni-bin-dir": CNI_BIN_DIR,
     "cni-conf-dir": CNI_CONFIG_DIR,
     "pod-infra-container-image": node.pauseImage,
+    // It would serve exec and attach on every address. The kubelet is their only client.
+    "streaming-bind-addr": "127.0.0.1",
+    "ipv6-dual-stack": node.address.ips.length > 1 || undefined,
   };
   const { service, resources } = daemon(
     node,
     "cri-docker.service",
     { description: "CRI for Docker", command: [shim.path, ...toArguments(flags)], after: engine.name },
-    { needs: [engine], restartOn: shim.resources, leaves: { paths: ["/var/lib/cri-dockerd"] } },
+    {
+      needs: [engine],
+      restartOn: shim.resources,
+      provisional: !node.pauseImage,
+      leaves: { paths: ["/var/lib/cri-dockerd"] },
+    },
   );
   const answers = healthy(service, { criSocket: criSocket(node) }, node.config.node.wait_timeout);
   const ready = [
@@ -55,7 +63,7 @@ export function docker(node: NodeSpec, needs: Resource[], proxy: Resource[]): Ru
   return { service, ready, resources: [config, ours, engine, ...shim.resources, ...resources, ...ready] };
 }
 
-export function daemonSettings({ config: { runtime } }: NodeSpec): Table {
+function daemonSettings({ config: { runtime } }: NodeSpec): Table {
   const mirrors = runtime.registries["docker.io"]?.mirrors ?? [];
   const insecure = Object.entries(runtime.registries).flatMap(([host, registry]) => (registry.insecure ? [host] : []));
   const ownLogs = (runtime.docker["log-driver"] ?? "json-file") !== "json-file";

@@ -1,16 +1,19 @@
 import { proxyFor } from "../clients/proxy.ts";
 import { proxySettings } from "../config/download-policy.ts";
-import { discovers } from "../config/rules/discovery.ts";
+import { discovers, discoveryVersionRule } from "../config/rules/discovery.ts";
 import type { DiscoveryResource } from "../resources/etcd/discovery.ts";
 import { file } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
 import { environmentFile } from "./formats/systemd.ts";
 import { NOTICE } from "./formats/text.ts";
+import { configFailure } from "./own/units.ts";
+import { versionOf } from "./programs.ts";
 import type { NodeSpec } from "./spec.ts";
 
 /** A token lets anyone take a seat in the new cluster, and the proxy may have a password, so neither is a flag. */
-export function discoveryEnvironment({ config }: NodeSpec): Resource[] {
+export function discoveryEnvironment(node: NodeSpec): Resource[] {
+  const { config } = node;
   const {
     discovery_url: url,
     discovery_token: token,
@@ -18,6 +21,9 @@ export function discoveryEnvironment({ config }: NodeSpec): Resource[] {
     discovery_srv: domain,
   } = config.etcd;
   if (!discovers(config)) return [];
+  // The rules cannot see a version that comes from the image or an earlier run.
+  for (const { path, message } of discoveryVersionRule(config.etcd, versionOf(node, "etcd")))
+    throw configFailure(`${node.cite(path)}: ${message}`);
   const variables = {
     ...(url && {
       ETCD_DISCOVERY: url,

@@ -31,7 +31,8 @@ import type { NodeSpec } from "./spec.ts";
 export interface Etcd {
   resources: Resource[];
   /** Met once an API server may be started on it. */
-  usable: Resource /** Met once it answers. */;
+  usable: Resource;
+  /** Met once it answers. */
   ready: Resource;
 }
 
@@ -81,8 +82,9 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   // etcdctl stays behind the switch link, and a wrapper takes its name.
   const installed = binary.resources.map((artifact) => ({ ...artifact, programs: ["etcd", "etcdutl?"] }));
 
-  // Members that find each other by SRV check each other's certificates for the domain.
-  const names = unique([self.host, "127.0.0.1", ...[node.config.etcd.discovery_srv ?? []].flat()]);
+  // Members that find each other by SRV dial the records' targets, and some versions check for the domain itself.
+  const { discovery_srv: domain } = node.config.etcd;
+  const names = unique([self.host, "127.0.0.1", ...(domain ? [domain, `*.${domain}`] : [])]);
   const after = controlPlane?.beforeEtcd ?? [];
   const pki = tls
     ? etcdPki(node.config.pki, { name: self.name, names, dataDir: directory, user, after, needs: disk })

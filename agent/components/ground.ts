@@ -1,5 +1,6 @@
 import { knownProgram } from "../config/programs.ts";
 import { unique, valueAt } from "../data.ts";
+import { isFile } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit } from "../resources/unit.ts";
 import { executableMounts } from "./awkward-host.ts";
@@ -20,6 +21,8 @@ export interface Ground {
   first: Resource[];
   files: Resource[];
   before: Resource[];
+  /** The mounts that let our programs run. */
+  remounts: Resource[];
 }
 
 export function groundOf(node: NodeSpec): Ground {
@@ -29,20 +32,25 @@ export function groundOf(node: NodeSpec): Ground {
     needing(resource, mountsUnder(resource, base)),
   );
   const before = hooksAt(node, "before", [...base.resources, ...files]);
+  const executable = executableMounts(node, base.mounts);
   return {
     machine: base,
+    remounts: executable.filter(isUnit),
     first,
     files,
     before,
-    resources: [...first, ...base.resources, ...files, ...before, ...executableMounts(node)],
+    resources: [...first, ...base.resources, ...files, ...before, ...executable],
   };
 }
 
 /** Services wait for all of the ground; the rest waits for the mount that is to hold it, and for the programs that it runs. */
-export function onGround(resource: Resource, { resources, machine: base }: Ground, label: Resource[]): Resource {
+export function onGround(
+  resource: Resource,
+  { resources, remounts, machine: base }: Ground,
+  label: Resource[],
+): Resource {
   if (isUnit(resource)) return needing(resource, [...resources, ...label]);
   const runsPrograms = ["module", "user", "swap-off"].includes(resource.kind) || valueAt(resource, ["checkWith"]);
-  const remounts = resources.filter((each) => isUnit(each) && each.name.endsWith(".mount"));
   return needing(resource, [...mountsUnder(resource, base), ...(runsPrograms ? [...base.packages, ...remounts] : [])]);
 }
 
@@ -52,10 +60,10 @@ export function onGround(resource: Resource, { resources, machine: base }: Groun
  */
 export function earlyStages(node: NodeSpec): { all: Resource[]; goals: Resource[][] } {
   const { files: own, archives: _archives, units: _units, hooks: _hooks, host: _host, ...settings } = node.config;
-  const { resources, first, files, before, machine: base } = groundOf(node);
+  const { resources, first, files, before, remounts, machine: base } = groundOf(node);
   const written = JSON.stringify(settings);
   // A kubeconfig may name other files, and a credential plugin.
-  const opaque = /^\/|\bexec\b|: *["']?\//.test(settings.join.kubeconfig ?? "");
+  const opaque = /^\/|\bexec\b|:\s*["']?\/(?!\/)/.test(settings.join.kubeconfig ?? "");
   const named = files.filter(({ id, ...resource }) => {
     const directory = valueAt(resource, ["directory"]);
     return (
@@ -65,11 +73,14 @@ export function earlyStages(node: NodeSpec): { all: Resource[]; goals: Resource[
   const plugins = opaque
     ? tools(node)
         .filter(({ source }) => !knownProgram(source.name))
-        .map((each) => needing(each, mountsUnder(each, base)))
+        .map((each) => needing(each, [...mountsUnder(each, base), ...remounts]))
     : [];
   return {
     all: withReload([...resources, ...plugins]),
-    goals: [first, [...named, ...plugins, ...before]].filter(({ length }) => length > 0),
+    // What needs no download comes first, as it may be the CA for those that do.
+    goals: [first, named.filter(isFile), [...named.filter((each) => !isFile(each)), ...plugins, ...before]].filter(
+      ({ length }) => length > 0,
+    ),
   };
 }
 

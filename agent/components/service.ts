@@ -5,7 +5,7 @@ import jobTimer from "../../units/job.timer" with { type: "text" };
 import { SYSTEM_PATH } from "../clients/process.ts";
 import { unique } from "../data.ts";
 import { UNIT_DIR } from "../paths.ts";
-import { type FileResource, file, isFile } from "../resources/file.ts";
+import { type FileResource, file } from "../resources/file.ts";
 import type { Placement, Resource } from "../resources/resource.ts";
 import type { UnitResource } from "../resources/unit.ts";
 import { daemonReload, isUnit, unit } from "../resources/unit.ts";
@@ -86,6 +86,8 @@ export function recurring(
 
 /** Adds the one reload that serves all units. */
 export function withReload(resources: Resource[]): Resource[] {
-  const unitFiles = resources.filter((resource) => isFile(resource) && resource.path.startsWith(`${UNIT_DIR}/`));
+  const unitFiles = resources.filter(
+    ({ kind, id }) => ["file", "fetched-file"].includes(kind) && id.startsWith(`${UNIT_DIR}/`),
+  );
   return [...resources, daemonReload(unitFiles, resources.filter(isUnit))];
 }

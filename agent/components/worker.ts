@@ -23,7 +23,8 @@ export interface Standing {
   resources: Resource[];
   /** What the kubelet and kube-proxy authenticate with. */
   credentials: Resource[];
-  startKubeletAfter?: Resource[] /** On a control plane, met once its etcd can be used. */;
+  startKubeletAfter?: Resource[];
+  /** On a control plane, met once its etcd can be used. */
   etcdReady?: Resource[];
   restartKubeletAfter?: Resource[];
   /** What must be met before the agent asks the API anything as this node. */

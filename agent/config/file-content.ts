@@ -1,4 +1,5 @@
 import { gunzipSync } from "node:zlib";
+import type { Table } from "../data.ts";
 import { formatBytes } from "../format.ts";
 import { hasDigest } from "./rules/artifacts.ts";
 import type { OwnFile } from "./schema/own.ts";
@@ -6,7 +7,7 @@ import type { OwnFile } from "./schema/own.ts";
 export const MAX_FILE_BYTES = 16e6;
 
 /** The bytes of a file whose content is in the config. Throws a plain error that completes "expected …". */
-export function contentOf({ content = "", encoding }: Pick<OwnFile, "content" | "encoding">): Buffer {
+export function contentOf({ content = "", encoding }: { content?: string; encoding: string }): Buffer {
   if (encoding === "text") return Buffer.from(content);
   const compact = content.replace(/\s+/g, "");
   if (!/^[A-Za-z0-9+/]*={0,2}$/.test(compact) || compact.length % 4 === 1) throw new Error("base64");
@@ -18,9 +19,30 @@ export function contentOf({ content = "", encoding }: Pick<OwnFile, "content" | 
   }
 }
 
+/** A PEM key, or a kubeconfig's credential. */
+const CREDENTIAL = /PRIVATE KEY-----|^[ \t]*"?(client-key-data|token)"?:[ \t]*\S/m;
+
 export function isSecretFile(file: OwnFile): boolean {
   return (
-    file.secret ??
-    (file.urls ? Boolean(file.headers) || !hasDigest(file) : contentOf(file).includes("PRIVATE KEY-----"))
+    file.secret ?? (file.urls ? Boolean(file.headers) || !hasDigest(file) : CREDENTIAL.test(String(contentOf(file))))
   );
+}
+
+/** Each line of a secret file, as the config has it and as the file will. `file` has not been checked yet. */
+export function secretLines(file: Table): string[] {
+  if (typeof file.content !== "string") return [];
+  const texts = [file.content];
+  try {
+    texts.push(String(contentOf({ content: file.content, encoding: String(file.encoding ?? "text").toLowerCase() })));
+  } catch {
+    // The rules report it. It may be a key that was pasted badly.
+    return linesOf(texts);
+  }
+  return (file.secret ?? texts.some((text) => CREDENTIAL.test(text))) ? linesOf(texts) : [];
+}
+
+/** But for YAML's bare keys and headers, which other files have too. */
+function linesOf(texts: string[]): string[] {
+  const lines = texts.flatMap((text) => text.split("\n").map((line) => line.trim()));
+  return lines.filter((line) => !/^(- )?[\w-]+:$|^(apiVersion|kind): /.test(line));
 }

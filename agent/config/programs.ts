@@ -7,7 +7,8 @@ export interface KnownProgram {
   /** For an archive: the files to install, by name wherever they lie in it, `?` marking an optional one; empty for all. */
   inArchive?: string[];
   /** A node cannot run without it. */
-  required?: boolean /** The catalog does not have it, so the config gives its URLs and digest. */;
+  required?: boolean;
+  /** The catalog does not have it, so the config gives its URLs and digest. */
   unlisted?: boolean;
 }
 

@@ -1,17 +1,13 @@
 import type { z } from "zod";
 import { isTable, type Table } from "../data.ts";
+import { secretLines } from "./file-content.ts";
 import { configSchema } from "./schema/index.ts";
 import { acceptsPath, childOf, isSecret } from "./schema/walk.ts";
 
 /** Every secret in a config, checked or not, so that output can be scrubbed of them. */
 export function secretsIn(data: Table): string[] {
-  const files = Object.values(data.files ?? {}).filter((file) => isTable(file) && file.secret === true);
-  const lines = files.flatMap(({ content }) =>
-    String(content ?? "")
-      .split("\n")
-      .map((line) => line.trim()),
-  );
-  return [...collect(data, configSchema, false), ...lines];
+  const files = Object.values(data.files ?? {}).filter(isTable);
+  return [...collect(data, configSchema, false), ...files.flatMap(secretLines)];
 }
 
 function collect(value: unknown, schema: z.ZodType | undefined, insideSecret: boolean): string[] {

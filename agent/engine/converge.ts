@@ -18,7 +18,8 @@ export interface Run extends Pick<Context, "downloadPolicy" | "signal"> {
   /** Throws if the run must not go on with these facts. */
   vetFacts(facts: ClusterFacts): Promise<void>;
   storeFacts(facts: ClusterFacts): Promise<void>;
-  render(facts: ClusterFacts): Resource[] /** The graph is only a part of the node, so what it lacks has not left. */;
+  render(facts: ClusterFacts): Resource[];
+  /** The graph is only a part of the node, so what it lacks has not left. */
   partial?: boolean;
   /** Given if what they hold must last beyond this call. */
   guards?: Guards;

@@ -2,6 +2,7 @@ import { realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ifPresent, readText, statLink } from "../clients/files.ts";
 import { SYSTEM_PATH } from "../clients/process.ts";
+import { hasSelinux } from "../clients/selinux.ts";
 import { KUBELET_KUBECONFIG, STORE_DIR, UNIT_DIR } from "../paths.ts";
 import { mountOf, nearestExisting, readMounts } from "./mounts.ts";
 import { hostProbe } from "./probe.ts";
@@ -17,7 +18,8 @@ export interface Installed {
   /** Where the system keeps the CAs that it trusts, and what those files link to. */
   caDirectories: string[];
   /** This program, for the timers that run it. */
-  agent: string /** Directories for our programs that lie on a `noexec` mount. */;
+  agent: string;
+  /** Directories for our programs that lie on a `noexec` mount. */
   noexec?: string[];
   selinux?: boolean;
 }
@@ -56,8 +58,8 @@ export async function readInstalled(programNames: string[], programDirectories: 
     nodeFiles,
     caDirectories,
     agent: process.execPath,
-    noexec: await onNoexec(programDirectories),
-    selinux: (await statLink("/sys/fs/selinux/enforce")) !== undefined,
+    noexec: await onNoexec([...new Set(programDirectories)]),
+    selinux: await hasSelinux(),
   };
 }
 

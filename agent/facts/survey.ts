@@ -91,6 +91,7 @@ export async function surveyNode(
     readBaked(),
     readInstalled(unique(["containerd", "ctr", "runc", ...Object.keys(draft.artifacts)]), [
       STORE_DIR,
+      draft.host.bin_dir,
       ...(draft.role === "etcd" ? [] : [CNI_BIN_DIR, draft.kubelet.volume_plugin_dir ?? []].flat()),
     ]),
     waitForAddress(wishes, { ...waiter, timeoutMs: patient ? draft.node.address_timeout : 0 }),

@@ -20,10 +20,8 @@ export interface ArtifactResource extends Resource {
    * Links all pass through one link, so one rename switches every program to a new version. Copies are for a directory
    * that containers mount, where links would dangle. `fill` copies too, but yields to whoever else installs there.
    */
-  method:
-    | "link"
-    | "copy"
-    | "fill" /** The switch link leads to the top of the archive, for a program that needs other files from it. */;
+  method: "link" | "copy" | "fill";
+  /** The switch link leads to the top of the archive, for a program that needs other files from it. */
   wholeArchive?: boolean;
 }
 

@@ -1,8 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
-import { findOwner } from "../clients/accounts.ts";
+import { dirname } from "node:path";
+import { findOwner, makeOwnedDirectory } from "../clients/accounts.ts";
 import { ifPresent, replaceAtomically, writeNew } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
+import { relabel } from "../clients/selinux.ts";
 import { Exit, Failure } from "../errors.ts";
 import { type Claims, claimPaths, restorePaths } from "./originals.ts";
 import type { Change } from "./resource.ts";
@@ -11,9 +13,11 @@ import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 export interface FileResource extends Resource {
   kind: "file";
   path: string;
-  content: string /** The content is not text, and is given in base64. */;
+  content: string;
+  /** The content is not text, and is given in base64. */
   binary?: boolean;
-  mode: number /** "user" or "user:group", if not root. */;
+  mode: number;
+  /** "user" or "user:group", if not root. */
   owner?: string;
   /** Its diff is shown, though only root may read it. */
   showDiff?: boolean;
@@ -82,7 +86,8 @@ export const fileKind: Kind<FileResource, Claims> = {
         summary: `${path} is to belong to ${owner}, and this host has no such account`,
         remedy: "Add it under [users] or [groups], or correct the file's owner.",
       });
-    return replaceAtomically(path, async (staged) => {
+    if (ids) await makeOwnedDirectory(dirname(path), ids);
+    await replaceAtomically(path, async (staged) => {
       await writeNew(staged, Buffer.from(content, binary ? "base64" : "utf8"), mode, ids);
       const [program, ...args] = checkWith?.map((word) => word.replace("{}", () => staged)) ?? [];
       const outcome = program ? await run(program, args, { signal }) : undefined;
@@ -95,6 +100,7 @@ export const fileKind: Kind<FileResource, Claims> = {
         });
       }
     });
+    await relabel([path], signal);
   },
 
   remove: restorePaths,

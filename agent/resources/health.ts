@@ -13,7 +13,8 @@ export type Probe = { url: string; as?: "admin" | "stranger" } | { criSocket: st
 /** The condition that a service answers. */
 export interface HealthResource extends Resource {
   kind: "health";
-  /** Missing for a program whose unit is not known. */ unit?: string;
+  /** Missing for a program whose unit is not known. */
+  unit?: string;
   probe: Probe;
   /** What silence most likely means, where that says more than the probe does. */
   meaning?: string;

@@ -1,5 +1,6 @@
 import { stat } from "node:fs/promises";
 import { ifPresent, readText } from "../clients/files.ts";
+import { findProgram } from "../clients/process.ts";
 import type { Table } from "../data.ts";
 import { fingerprint, isTable, mapValues, merge, unique } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
@@ -33,6 +34,14 @@ export const jsonSettingsKind: Kind<JsonSettingsResource, Merged> = {
   }),
 
   async apply(resource, context, change) {
+    const [program] = resource.checkWith ?? [];
+    if (program && !findProgram(program)) {
+      throw new Failure(Exit.host, {
+        id: "program-missing",
+        summary: `this host has no ${program}, whose settings are in ${resource.path}`,
+        remedy: "Add its package to the image, or to packages.install.",
+      });
+    }
     const { claims } = context.memory as Merged;
     await fileKind.apply?.(
       await asFile(resource, context.memory),

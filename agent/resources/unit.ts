@@ -12,6 +12,8 @@ export interface UnitResource extends Resource {
   foreign?: boolean;
   /** It is restarted for its inputs if it runs, but neither started nor enabled. */
   passive?: boolean;
+  /** It is kept from starting at boot, and stopped when it is taken off that list. */
+  off?: boolean;
 }
 
 /** systemd has read the unit files, and will start these units at boot. Enabling needs a reload too, hence both in one. */
@@ -24,7 +26,7 @@ const RELOAD_ID = "systemd daemon-reload";
 
 export function unit(
   name: string,
-  options: Placement & Pick<UnitResource, "inPlaceIf" | "foreign" | "passive">,
+  options: Placement & Pick<UnitResource, "inPlaceIf" | "foreign" | "passive" | "off">,
 ): UnitResource {
   const placed = place("unit", name, options);
   return {
@@ -34,6 +36,7 @@ export function unit(
     inPlaceIf: options.inPlaceIf,
     foreign: options.foreign,
     passive: options.passive,
+    off: options.off,
   };
 }
 
@@ -50,7 +53,9 @@ export function daemonReload(unitFiles: Resource[], units: UnitResource[]): Relo
 }
 
 export const unitKind: Kind<UnitResource, { name: string; foreign?: boolean }> = {
-  async observe({ name, inPlaceIf = [], foreign, passive }, { changedInputs, memory, signal }) {
+  async observe({ name, inPlaceIf = [], foreign, passive, off }, { changedInputs, memory, signal }) {
+    if (off && (await startsAtBoot(name, signal)))
+      return { action: "remove", reason: "from the units that start at boot" };
     const { activeState, rests } = await unitState(name, signal);
     const hasRun = activeState === "inactive" && rests && memory && changedInputs.length === 0;
     if (activeState !== "active") return passive || hasRun ? undefined : { action: "start" };
@@ -64,6 +69,7 @@ export const unitKind: Kind<UnitResource, { name: string; foreign?: boolean }> =
   claim: async ({ name, foreign }) => ({ name, foreign }),
 
   async apply({ name, foreign, passive }, { signal }, { action }) {
+    if (action === "remove") return stopAndDisable(name, signal);
     if (foreign && !passive) await enableUnits([name], signal);
     // Even a start is a restart: a unit that is waiting out its back-off, or is just starting, may have old settings.
     // But a target's restart would reach all of its parts.
@@ -72,10 +78,18 @@ export const unitKind: Kind<UnitResource, { name: string; foreign?: boolean }> =
 
   async remove({ name, foreign }, { signal }) {
     if (foreign || (await unitState(name, signal)).loadState === "not-found") return;
-    await systemctl("stop", name, signal);
-    await systemctl("disable", name, signal);
+    await stopAndDisable(name, signal);
   },
 };
+
+async function stopAndDisable(name: string, signal: AbortSignal): Promise<void> {
+  await systemctl("stop", name, signal);
+  await systemctl("disable", name, signal);
+}
+
+async function startsAtBoot(name: string, signal: AbortSignal): Promise<boolean> {
+  return (await run("systemctl", ["is-enabled", "--", name], { signal })).stdout === "enabled";
+}
 
 export const daemonReloadKind: Kind<ReloadResource> = {
   async observe({ enabled }, { changedInputs, signal }) {

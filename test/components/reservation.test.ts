@@ -10,3 +10,16 @@ test.each([
 ])("%d CPUs and %d MiB reserve %s and %s", (cpus, mebibytes, cpu, memory) => {
   expect(reservation(cpus, mebibytes * 2 ** 20)).toEqual({ cpu, memory });
 });
+
+test.each([
+  ["gke", 2, 7680, 110, "70m", "1736Mi"],
+  ["gke", 8, 30_720, 110, "90m", "3483Mi"],
+  ["gke", 1, 614, 110, "60m", "255Mi"],
+  ["eks", 2, 8192, 29, "70m", "574Mi"],
+  ["eks", 96, 393_216, 737, "310m", "8362Mi"],
+  ["aks", 2, 8000, 30, "100m", "650Mi"],
+  ["aks", 4, 4000, 70, "140m", "1000Mi"],
+  ["aks", 64, 256_000, 110, "740m", "2250Mi"],
+])("%s with %d CPUs, %d MiB and %d pods reserves %s and %s", (preset, cpus, mebibytes, pods, cpu, memory) => {
+  expect(reservation(cpus, mebibytes * 2 ** 20, preset, pods)).toMatchObject({ cpu, memory });
+});

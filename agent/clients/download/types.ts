@@ -20,7 +20,8 @@ export interface Remote {
 /** An artifact for the store. Without a digest, given or published, it is not installed. */
 export interface Source extends Remote {
   /** Read when there is no `digest`; https or file. */
-  checksumUrls?: string[] /** Chooses from an OCI index. */;
+  checksumUrls?: string[];
+  /** Chooses from an OCI index. */
   arch?: string;
   digestOrigin: string;
   /** A tar archive may be plain or gzipped. */

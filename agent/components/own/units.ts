@@ -12,10 +12,13 @@ import { NOTICE, unindent } from "../formats/text.ts";
 import { dropIn } from "../service.ts";
 import type { NodeSpec } from "../spec.ts";
 
+const TARGET = "kubernetes.target";
+
 /** Adds the user's units to the node's resources, and their drop-ins and order to the agent's. `given` is what theirs may use. */
 export function withOwnUnits(node: NodeSpec, resources: Resource[], given: Resource[]): Resource[] {
   const { units, files } = node.config;
   const byId = new Map(resources.map((resource) => [resource.id, resource]));
+  const givenIds = given.map(({ id }) => id);
   const added: Resource[] = [];
   const link = (id: string, needs: string[], restartOn: string[] = []): void => {
     const resource = byId.get(id);
@@ -28,7 +31,7 @@ export function withOwnUnits(node: NodeSpec, resources: Resource[], given: Resou
     units,
   )) {
     const ours = byId.get(name) as UnitResource | undefined;
-    if (ours && !ours.foreign && (isMasked || content !== undefined)) {
+    if (ours && (isMasked || enabled === false || (!ours.foreign && content !== undefined))) {
       throw configFailure(`${node.cite(["units", name])}: the agent runs this unit; change it with drop_ins`);
     }
     const order = [...before.map((other) => `Before=${other}\n`), ...after.map((other) => `After=${other}\n`)].join("");
@@ -46,13 +49,17 @@ export function withOwnUnits(node: NodeSpec, resources: Resource[], given: Resou
       name,
       ours
         ? ({ ...ours, foreign: ours.foreign && foreign } as UnitResource)
-        : unit(name, { foreign, passive: !starts }),
+        : unit(name, { foreign, passive: !starts, off: enabled === false || undefined }),
     );
+    // The firewall's unit, say, is itself a part of what is given.
     link(
       name,
-      given.map(({ id }) => id),
+      givenIds.includes(name) ? [] : givenIds,
       written.map(({ id }) => id),
     );
+    // Or the target would start it before its turn.
+    const inTarget = starts && /^\s*(Wanted|Required)By=.*\bkubernetes\.target/m.test(content ?? "");
+    if (inTarget && !after.includes(TARGET)) link(TARGET, [name]);
   }
 
   const healthOf = (name: string): string[] =>

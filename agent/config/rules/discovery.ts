@@ -20,9 +20,13 @@ export function discoveryRules({ role, etcd, artifacts }: Config, kubernetes: st
     return [refuse(["etcd", second ?? method], `expected only one of ${METHODS.join(", ")}, members and endpoints`)];
   const version =
     artifacts.etcd?.version ?? (kubernetes && isSupported(kubernetes) ? minorOf(kubernetes).programs.etcd : undefined);
-  if (method === "discovery_url" && version?.startsWith("3.7."))
-    return [refuse(["etcd", method], "etcd 3.7 has no v2 discovery; use discovery_token")];
-  if (method === "discovery_token" && version?.startsWith("3.5."))
-    return [refuse(["etcd", method], `etcd ${version} has no v3 discovery; use discovery_url, or etcd 3.6`)];
+  return discoveryVersionRule(etcd, version);
+}
+
+export function discoveryVersionRule(etcd: Config["etcd"], version = ""): Problem[] {
+  if (etcd.discovery_url && version.startsWith("3.7."))
+    return [refuse(["etcd", "discovery_url"], "etcd 3.7 has no v2 discovery; use discovery_token")];
+  if (etcd.discovery_token && version.startsWith("3.5."))
+    return [refuse(["etcd", "discovery_token"], `etcd ${version} has no v3 discovery; use discovery_url, or etcd 3.6`)];
   return [];
 }

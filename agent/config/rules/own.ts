@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { errorMessage } from "../../errors.ts";
-import { CONFIG_FILE, DROP_IN_DIR, RUN_DIR, STATE_DIR } from "../../paths.ts";
+import { CONFIG_FILE, DROP_IN_DIR, RUN_DIR, STATE_DIR, UNIT_DIR } from "../../paths.ts";
 import { contentOf, isSecretFile } from "../file-content.ts";
 import type { KeyPath, Problem } from "../problems.ts";
 import { refuse } from "../problems.ts";
@@ -30,6 +30,9 @@ export function ownRules({ files, archives, units, hooks }: Config): Problem[] {
       ];
     }),
     ...Object.entries(units).flatMap(([name, unit]) => unitRules(name, unit)),
+    ...Object.entries(units)
+      .filter(([name, unit]) => (unit.masked || unit.content) && Object.hasOwn(files, `${UNIT_DIR}/${name}`))
+      .map(([name]) => refuse(["units", name], "its file is under [files] too")),
     ...Object.entries(hooks)
       .filter(([, { script, command }]) => (script === undefined) === !command?.[0])
       .map(([name]) => refuse(["hooks", name], "expected either script or command")),
@@ -86,7 +89,7 @@ function unitRules(
     ];
   if (masked && (content !== undefined || enabled))
     return [refuse([...key, "masked"], "a masked unit can have no content, and cannot be enabled")];
-  if (enabled === false && content === undefined && Object.keys(dropIns).length === 0)
+  if (enabled === false && content === undefined)
     return [refuse([...key, "enabled"], "to stop a unit of the host's, set masked = true")];
   if (enabled && name.includes("@."))
     return [refuse([...key, "enabled"], "a template cannot be started; enable an instance of it")];

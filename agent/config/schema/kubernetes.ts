@@ -59,6 +59,7 @@ export const kubelet = table({
   config: passThrough.default({}).describe("KubeletConfiguration fields, merged over ours."),
   flags: flags.default({}).describe("Extra flags, such as `v = 2`."),
   volume_plugin_dir: absolutePath
+    .regex(/^[\w/.+-]+$/, "a path of letters, digits and . _ + - only")
     .optional()
     .describe(
       "Where FlexVolume plugins are. Default: the kubelet's, or under `/var/lib/kubelet` if `/usr` is read-only.",
@@ -71,6 +72,7 @@ export const kubelet = table({
       ),
       args: list(oneLine).default([]).describe("Its arguments."),
       env: tableOf(text("a variable's name", /^[A-Za-z_]\w*$/), oneLine)
+        .meta({ secret: true })
         .default({})
         .describe("Its environment."),
       cache: duration

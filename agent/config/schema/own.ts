@@ -4,9 +4,19 @@ import { absolutePath, duration, integer, list, oneLine, oneOf, table, tableOf, 
 
 /** The user's own files, units and hooks. */
 
-export const unitName = text('a unit such as "monitor.service"', /^[\w:][\w:.\\@-]{0,200}$/).overwrite((name) =>
-  /\.(service|socket|timer|path|mount|automount|swap|target|slice)$/.test(name) ? name : `${name}.service`,
+const UNIT = 'a unit such as "monitor.service"';
+const UNIT_TYPE = /\.(service|socket|timer|path|mount|automount|swap|target|slice|device)$/;
+
+export const unitName = text(UNIT, /^[\w:][\w:.\\@-]{0,200}$/).overwrite((name) =>
+  UNIT_TYPE.test(name) ? name : `${name}.service`,
 );
+
+/** A table's keys are never tidied, or one of two spellings would silently replace the other. */
+function asWritten(schema: z.ZodString, expected: string): z.ZodString {
+  return z.string().refine((key) => schema.safeParse(key).data === key, expected);
+}
+
+const plainName = asWritten(fileName, "a name of letters, digits, dots and hyphens");
 
 const anyText = z.string({ error: "text" }).regex(/^[^\0]*$/, "text with no NUL character");
 const variables = yesOrNo.default(false).describe("Fill in `{{...}}`.");
@@ -29,19 +39,19 @@ const ownFile = table({
   secret: yesOrNo
     .optional()
     .describe(
-      "Mask it in all output. Default: if it holds a private key, or is fetched with headers or with no digest.",
+      "Mask it in all output. Default: if it holds a private key or a token, or is fetched with headers or with no digest.",
     ),
   restart: list(unitName).default([]).describe("Units to restart when it changes, if they run."),
 });
 
 export type OwnFile = z.output<typeof ownFile>;
 
-export const files = tableOf(absolutePath, ownFile).describe(
+export const files = tableOf(asWritten(absolutePath, "a plain absolute path, such as /etc/motd"), ownFile).describe(
   "Your own files, each under its path. See [files, units and hooks](own.md).",
 );
 
 export const archives = tableOf(
-  fileName,
+  plainName,
   table({
     ...source,
     directory: absolutePath.describe("Where to unpack it."),
@@ -53,14 +63,16 @@ export const archives = tableOf(
 ).describe("Tar archives to unpack, such as one of manifests.");
 
 export const units = tableOf(
-  unitName,
+  asWritten(unitName, `${UNIT}, in quotes`),
   table({
     content: anyText.optional().describe("The unit file. Without it, the unit is the host's or the agent's."),
-    drop_ins: tableOf(fileName, anyText)
+    drop_ins: tableOf(plainName, anyText)
       .default({})
       .describe("Drop-ins, by name. A change restarts the unit if it runs."),
     variables,
-    enabled: yesOrNo.optional().describe("Start it now and at boot. Default: if `content` has an `[Install]` section."),
+    enabled: yesOrNo
+      .optional()
+      .describe("Start it now and at boot; `false` stops it. Default: if `content` has an `[Install]` section."),
     masked: yesOrNo.default(false).describe("Stop it, and let nothing start it."),
     before: list(unitName).default([]).describe("Units that start after it, now and at boot."),
     after: list(unitName)
@@ -70,7 +82,7 @@ export const units = tableOf(
 ).describe("Your own systemd units, and changes to others, each under its name.");
 
 export const hooks = tableOf(
-  fileName,
+  plainName,
   table({
     when: oneOf("first", "before", "after").describe(
       "`first` is before anything else; `before` is once the machine and your files are in place; `after` is once the node works.",
@@ -80,6 +92,9 @@ export const hooks = tableOf(
       .describe("`once` runs it until it has succeeded, and again if it changes."),
     script: anyText.optional().describe("A script, for `sh -e` unless it starts with `#!`. Or give `command`."),
     command: list(anyText).optional().describe("A program and its arguments, with no shell."),
-    timeout: duration.prefault("5m").describe("How long it may take."),
+    timeout: duration
+      .refine((ms) => ms > 0, "a duration above zero")
+      .prefault("5m")
+      .describe("How long it may take."),
   }),
 ).describe("Your own steps, run in the order of their names.");

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { statLink } from "../../clients/files.ts";
 import { createHttp, describeNetworkError } from "../../clients/http.ts";
 import { NotYet, until } from "../../clients/patience.ts";
+import { unitState } from "../../clients/systemd.ts";
 import { base64 } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { count } from "../../format.ts";
@@ -28,7 +29,8 @@ const FRESH = "Each new cluster needs a token of its own. To grow a cluster that
 
 export const discoveryKind: Kind<DiscoveryResource> = {
   async settle({ via, peerUrl, dataDirectory, timeoutMs }, context) {
-    if (await statLink(join(dataDirectory, "member"))) return;
+    // etcd makes the rest of its directory before it has a seat.
+    if (await statLink(join(dataDirectory, "member/wal"))) return;
     const seats = await until(context, timeoutMs, () =>
       "url" in via ? readV2(via.url, context) : readV3(via.token, via.etcd, context.signal),
     );
@@ -40,7 +42,10 @@ export const discoveryKind: Kind<DiscoveryResource> = {
         "the discovery service has no such token, or no size for it",
         "Check the token, and set its size before the members start.",
       );
-    if (seats.taken.some((seat) => seat.endsWith(`=${peerUrl}`)))
+    const seated = seats.taken.some((seat) => seat.endsWith(`=${peerUrl}`));
+    // It took that seat in an earlier run, and still waits for the others.
+    if (seated && (await unitState("etcd.service", context.signal)).subState === "running") return;
+    if (seated)
       throw refusal(
         "discovery-reused",
         `the discovery token was used before, by a member at ${peerUrl}, and this one has no data`,

@@ -4,7 +4,9 @@ import { hashFile } from "../../clients/download/manifest.ts";
 import { openStore } from "../../clients/download/store.ts";
 import type { Source, Stored, StoredFile } from "../../clients/download/types.ts";
 import { statLink, writeAtomically } from "../../clients/files.ts";
+import { relabel } from "../../clients/selinux.ts";
 import { sha256 } from "../../data.ts";
+import { Exit, Failure } from "../../errors.ts";
 import { count } from "../../format.ts";
 import { STORE_DIR } from "../../paths.ts";
 import type { Claims } from "../originals.ts";
@@ -47,9 +49,13 @@ export const archiveKind: Kind<ArchiveResource, Claims, Member[]> = {
       memory,
     ),
 
-  async apply(_resource, { prepared = [], memory = {}, remember }) {
+  async apply(_resource, { prepared = [], memory = {}, remember, signal }) {
     for (const { from, to, mode, rewritten } of await outOfPlace(prepared))
       await writeAtomically(to, rewritten ?? (await readFile(from)), mode);
+    await relabel(
+      prepared.map(({ to }) => to),
+      signal,
+    );
     await restorePaths(departed(memory, prepared));
     await remember(Object.fromEntries(prepared.map(({ to }) => [to, memory[to] ?? null])));
   },
@@ -57,7 +63,7 @@ export const archiveKind: Kind<ArchiveResource, Claims, Member[]> = {
   remove: restorePaths,
 };
 
-async function membersOf({ directory, strip, replace }: ArchiveResource, stored: Stored): Promise<Member[]> {
+async function membersOf({ id, directory, strip, replace }: ArchiveResource, stored: Stored): Promise<Member[]> {
   const members: Member[] = [];
   const pattern = new RegExp(Object.keys(replace).map(RegExp.escape).join("|"), "g");
   for (const [path, facts] of Object.entries(stored.files)) {
@@ -76,7 +82,12 @@ async function membersOf({ directory, strip, replace }: ArchiveResource, stored:
       sha256: rewritten === undefined ? facts.sha256 : sha256(rewritten),
     });
   }
-  return members;
+  if (members.length > 0 && new Set(members.map(({ to }) => to)).size === members.length) return members;
+  throw new Failure(Exit.config, {
+    id: "archive-strip",
+    summary: `${id}: with strip = ${strip}, ${members.length > 0 ? "two of its files have one name" : "no file is left"}`,
+    remedy: "Nothing was unpacked. Lower its strip.",
+  });
 }
 
 async function outOfPlace(members: Member[]): Promise<Member[]> {

@@ -22,6 +22,8 @@ export interface HookResource extends Resource {
 /** A run comes to a hook more than once, as its graph grows. */
 const THIS_RUN = randomUUID();
 const LINES_KEPT = 5;
+/** A timer for longer would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const hookKind: Kind<HookResource, { done: string }> = {
   async observe(resource, { memory }) {
@@ -29,13 +31,8 @@ export const hookKind: Kind<HookResource, { done: string }> = {
   },
 
   async apply(resource, { signal, log, remember }) {
-    const {
-      id,
-      command: [program = "", ...args],
-      script,
-      env,
-      timeoutMs,
-    } = resource;
+    const { id, command, script, env, timeoutMs } = resource;
+    const [program = "", ...args] = command;
     // In a file that only root can read, as a script may hold secrets and arguments are public.
     const path = join(RUN_DIR, id.replace(" ", "-"));
     const last: string[] = [];
@@ -44,7 +41,7 @@ export const hookKind: Kind<HookResource, { done: string }> = {
       if (last.push(line.slice(0, 500)) > LINES_KEPT) last.shift();
     };
     if (script !== undefined) await writeAtomically(path, script, 0o600);
-    const limit = Number.isFinite(timeoutMs) ? timeoutMs : 0;
+    const limit = timeoutMs <= LONGEST_TIMER_MS ? timeoutMs : 0;
     const outcome = await run(program, script === undefined ? args : [...args, path], {
       signal,
       env,
@@ -55,7 +52,7 @@ export const hookKind: Kind<HookResource, { done: string }> = {
     const how = outcome.timedOut
       ? `was stopped after ${formatDuration(timeoutMs)}`
       : outcome.exitCode === undefined
-        ? `could not run ${program}`
+        ? `was killed, or could not start ${program}`
         : `exited with ${outcome.exitCode}`;
     throw new Failure(Exit.service, {
       id: "hook-failed",

@@ -24,7 +24,8 @@ export interface Registry extends AsyncDisposable {
   /** `host/repository`: busybox with one more layer, which no node has. */
   image: string;
   /** The registry's own log, with a line for each request. */
-  log(): Promise<string> /** Pushes a file as an artifact, as oras would. Gives `repository@digest`. */;
+  log(): Promise<string>;
+  /** Pushes a file as an artifact, as oras would. Gives `repository@digest`. */
   pushFile(path: string): Promise<string>;
   stop(): Promise<void>;
 }

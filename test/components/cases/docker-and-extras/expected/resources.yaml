@@ -1,0 +1,646 @@
+packages:
+  kind: packages
+  needs: []
+  manager: apt
+  wanted: []
+  tools:
+    logrotate: logrotate
+    mount: mount
+    iptables: iptables
+  timeoutMs: 600000
+/etc/node-agent/facts.env:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/network-environment:
+  kind: file
+  needs: []
+  mode: "644"
+module overlay:
+  kind: module
+  needs:
+    - packages
+  name: overlay
+module br_netfilter:
+  kind: module
+  needs:
+    - packages
+  name: br_netfilter
+/etc/modules-load.d/node-agent.conf:
+  kind: file
+  needs: []
+  mode: "644"
+sysctl net.ipv4.ip_forward:
+  kind: sysctl
+  needs: []
+  key: net/ipv4/ip_forward
+  value: "1"
+sysctl net.bridge.bridge-nf-call-iptables:
+  kind: sysctl
+  needs:
+    - module overlay
+    - module br_netfilter
+  key: net/bridge/bridge-nf-call-iptables
+  value: "1"
+sysctl fs.inotify.max_user_instances:
+  kind: sysctl
+  needs: []
+  key: fs/inotify/max_user_instances
+  value: "8192"
+  floor: true
+sysctl fs.inotify.max_user_watches:
+  kind: sysctl
+  needs: []
+  key: fs/inotify/max_user_watches
+  value: "1048576"
+  floor: true
+/etc/sysctl.d/zz-node-agent.conf:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/sysctl.d/10-node-agent-limits.conf:
+  kind: file
+  needs: []
+  mode: "644"
+swap off:
+  kind: swap-off
+  needs:
+    - packages
+cluster membership:
+  kind: membership
+  needs: []
+  leaves:
+    paths:
+      - /var/lib/kubelet/pki
+  name: node-1
+  machine:
+    id: 0123456789abcdef0123456789abcdef
+    addresses:
+      - 10.1.0.5
+  join:
+    timeout: 300000
+  versions: {}
+/etc/kubernetes/pki/ca.crt:
+  kind: file
+  needs:
+    - cluster membership
+  mode: "644"
+/etc/kubernetes/kubelet.conf:
+  kind: file
+  needs:
+    - cluster membership
+  mode: "644"
+artifact cni-plugins:
+  kind: artifact
+  needs: []
+  source:
+    name: cni-plugins
+    urls:
+      - https://github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-amd64-v1.9.1.tgz
+    digest:
+      algorithm: sha256
+      hex: b98f74a0f8522f0a83867178729c1aa70f2158f90c45a2ca8fa791db1c76b303
+    digestOrigin: the built-in catalog
+    format: tar
+  version: 1.9.1
+  directory: /opt/cni/bin
+  method: copy
+  programs: []
+/etc/kubernetes/manifests/.node-agent:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/docker/daemon.json:
+  kind: json-settings
+  needs:
+    - packages
+  path: /etc/docker/daemon.json
+  settings:
+    exec-opts:
+      - native.cgroupdriver=systemd
+    live-restore: true
+    log-driver: json-file
+    log-opts:
+      max-size: 50m
+      max-file: "5"
+    registry-mirrors:
+      - https://mirror.example
+  checkWith:
+    - dockerd
+    - --validate
+    - --config-file={}
+/etc/systemd/system/docker.service.d/node-agent.conf:
+  kind: file
+  needs: []
+  mode: "644"
+docker.service:
+  kind: unit
+  needs:
+    - module overlay
+    - module br_netfilter
+    - flanneld.service
+    - /etc/docker/daemon.json
+    - /etc/systemd/system/docker.service.d/node-agent.conf
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - /etc/docker/daemon.json
+    - /etc/systemd/system/docker.service.d/node-agent.conf
+  name: docker.service
+  foreign: true
+artifact cri-dockerd:
+  kind: artifact
+  needs: []
+  source:
+    name: cri-dockerd
+    urls:
+      - https://github.com/Mirantis/cri-dockerd/releases/download/v0.3.26/cri-dockerd-0.3.26.amd64.tgz
+    digest:
+      algorithm: sha256
+      hex: 87f31c964d974cdce9c883c79b69e355c3c323e51d3a7d36cda140e6df7b8d5a
+    digestOrigin: the built-in catalog
+    format: tar
+  version: 0.3.26
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - cri-dockerd
+/etc/systemd/system/cri-docker.service:
+  kind: file
+  needs: []
+  mode: "644"
+cri-docker.service:
+  kind: unit
+  needs:
+    - docker.service
+    - artifact cri-dockerd
+    - /etc/systemd/system/cri-docker.service
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - artifact cri-dockerd
+    - /etc/systemd/system/cri-docker.service
+  leaves:
+    paths:
+      - /var/lib/cri-dockerd
+  name: cri-docker.service
+cri-docker answers:
+  kind: health
+  needs:
+    - cri-docker.service
+  unit: cri-docker.service
+  probe:
+    criSocket: /run/cri-dockerd.sock
+  timeoutMs: 300000
+/etc/crictl.yaml:
+  kind: file
+  needs: []
+  mode: "644"
+artifact kubelet:
+  kind: artifact
+  needs: []
+  source:
+    name: kubelet
+    urls:
+      - https://dl.k8s.io/release/v1.34.3/bin/linux/amd64/kubelet
+    digest:
+      algorithm: sha256
+      hex: 0e759f40bbc717c05227ae3994b77786f58f59ffa0137a34958c6b26fa5bcbbd
+    digestOrigin: the built-in catalog
+    format: file
+  version: 1.34.3
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - kubelet
+/var/lib/kubelet/config.yaml:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/systemd/system/kubelet.service:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/kubernetes/credential-providers.yaml:
+  kind: file
+  needs: []
+  mode: "600"
+/var/lib/kubelet/registration.env:
+  kind: file
+  needs: []
+  mode: "644"
+kubelet.service:
+  kind: unit
+  needs:
+    - module overlay
+    - module br_netfilter
+    - /etc/modules-load.d/node-agent.conf
+    - sysctl net.ipv4.ip_forward
+    - sysctl net.bridge.bridge-nf-call-iptables
+    - sysctl fs.inotify.max_user_instances
+    - sysctl fs.inotify.max_user_watches
+    - /etc/sysctl.d/zz-node-agent.conf
+    - /etc/sysctl.d/10-node-agent-limits.conf
+    - swap off
+    - cri-docker answers
+    - /etc/kubernetes/manifests/.node-agent
+    - /var/lib/kubelet/registration.env
+    - artifact kubelet
+    - /var/lib/kubelet/config.yaml
+    - /etc/systemd/system/kubelet.service
+    - /etc/kubernetes/credential-providers.yaml
+    - cluster membership
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/kubelet.conf
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+    - artifact crictl
+    - /etc/systemd/system/kubelet.service.d/limits.conf
+  restartOn:
+    - artifact kubelet
+    - /var/lib/kubelet/config.yaml
+    - /etc/systemd/system/kubelet.service
+    - /etc/kubernetes/credential-providers.yaml
+    - cluster membership
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/kubelet.conf
+    - /etc/systemd/system/kubelet.service.d/limits.conf
+  leaves:
+    paths:
+      - /var/lib/kubelet
+      - /var/log/pods
+      - /var/log/containers
+    chainPrefixes:
+      - KUBE-
+  name: kubelet.service
+kubelet answers:
+  kind: health
+  needs:
+    - kubelet.service
+  unit: kubelet.service
+  probe:
+    url: http://127.0.0.1:10248/healthz
+  timeoutMs: 300000
+node registration:
+  kind: registration
+  needs:
+    - kubelet answers
+    - cluster membership
+  name: node-1
+  labels: {}
+  taints: []
+  asAdmin: false
+  timeoutMs: 300000
+artifact flanneld:
+  kind: artifact
+  needs: []
+  source:
+    name: flanneld
+    urls:
+      - https://a.example/flanneld
+    digest:
+      algorithm: sha256
+      hex: abababababababababababababababababababababababababababababababab
+    digestOrigin: artifacts.flanneld.sha256
+    format: file
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - flanneld
+artifact flannel:
+  kind: artifact
+  needs: []
+  source:
+    name: flannel
+    urls:
+      - https://a.example/flannel
+    digest:
+      algorithm: sha256
+      hex: cdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcd
+    digestOrigin: artifacts.flannel.sha256
+    format: file
+  directory: /opt/cni/bin
+  method: copy
+  programs:
+    - flannel
+/etc/systemd/system/flanneld.service:
+  kind: file
+  needs: []
+  mode: "644"
+flanneld.service:
+  kind: unit
+  needs:
+    - module overlay
+    - module br_netfilter
+    - artifact flanneld
+    - /etc/systemd/system/flanneld.service
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - artifact flanneld
+    - /etc/systemd/system/flanneld.service
+  leaves:
+    links:
+      - flannel.1
+      - flannel-v6.1
+      - flannel-wg
+      - cni0
+    chainPrefixes:
+      - FLANNEL-
+      - CNI-
+    paths:
+      - /var/lib/cni
+      - /run/flannel
+  name: flanneld.service
+/etc/systemd/system/docker.service.d/node-agent-flannel.conf:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/cni/net.d/10-flannel.conflist:
+  kind: file
+  needs:
+    - flanneld.service
+    - artifact cni-plugins
+    - artifact flannel
+  mode: "644"
+artifact node-problem-detector:
+  kind: artifact
+  needs: []
+  source:
+    name: node-problem-detector
+    urls:
+      - https://github.com/kubernetes/node-problem-detector/releases/download/v1.34.0/node-problem-detector-v1.34.0-linux_amd64.tar.gz
+    digest:
+      algorithm: sha512
+      hex: 3c55ff6ffadd77dbc3df3774d13164587103ca87c8b6914f5c71c87d8f498b78621e0c96538bb3c69f8f1b4194a6da553aa56b1b52001a7d9a67776ac24e80bd
+    digestOrigin: the built-in catalog
+    format: tar
+  version: 1.34.0
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - node-problem-detector
+  wholeArchive: true
+/etc/systemd/system/node-problem-detector.service:
+  kind: file
+  needs: []
+  mode: "644"
+node-problem-detector.service:
+  kind: unit
+  needs:
+    - node registration
+    - artifact node-problem-detector
+    - cluster membership
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/kubelet.conf
+    - /etc/systemd/system/node-problem-detector.service
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - artifact node-problem-detector
+    - cluster membership
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/kubelet.conf
+    - /etc/systemd/system/node-problem-detector.service
+  name: node-problem-detector.service
+/etc/systemd/system/node-agent-watchdog.service:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/systemd/system/node-agent-watchdog.timer:
+  kind: file
+  needs: []
+  mode: "644"
+node-agent-watchdog.timer:
+  kind: unit
+  needs:
+    - kubelet answers
+    - /etc/systemd/system/node-agent-watchdog.service
+    - /etc/systemd/system/node-agent-watchdog.timer
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - /etc/systemd/system/node-agent-watchdog.service
+    - /etc/systemd/system/node-agent-watchdog.timer
+  name: node-agent-watchdog.timer
+node is ready:
+  kind: readiness
+  needs:
+    - node registration
+    - cri-docker.service
+    - kubelet.service
+    - artifact cni-plugins
+    - /etc/cni/net.d/10-flannel.conflist
+  name: node-1
+  state: ready
+  timeoutMs: 300000
+a pod starts:
+  kind: proof
+  needs:
+    - node is ready
+    - cri-docker.service
+    - kubelet.service
+    - artifact cni-plugins
+    - /etc/cni/net.d/10-flannel.conflist
+  restartOn:
+    - cri-docker.service
+    - kubelet.service
+    - artifact cni-plugins
+    - /etc/cni/net.d/10-flannel.conflist
+  name: node-1
+  image: registry.k8s.io/pause:3.10.1
+  manifestPath: /etc/kubernetes/manifests/node-agent-proof.json
+  criSocket: /run/cri-dockerd.sock
+  maxPods: 110
+  units:
+    - cri-docker.service
+    - kubelet.service
+  timeoutMs: 300000
+/etc/node-agent/logrotate.conf:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/systemd/system/node-agent-logrotate.service:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/systemd/system/node-agent-logrotate.timer:
+  kind: file
+  needs: []
+  mode: "644"
+node-agent-logrotate.timer:
+  kind: unit
+  needs:
+    - /etc/node-agent/logrotate.conf
+    - /etc/systemd/system/node-agent-logrotate.service
+    - /etc/systemd/system/node-agent-logrotate.timer
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - /etc/systemd/system/node-agent-logrotate.service
+    - /etc/systemd/system/node-agent-logrotate.timer
+  name: node-agent-logrotate.timer
+artifact crictl:
+  kind: artifact
+  needs: []
+  source:
+    name: crictl
+    urls:
+      - https://github.com/kubernetes-sigs/cri-tools/releases/download/v1.34.0/crictl-v1.34.0-linux-amd64.tar.gz
+    digest:
+      algorithm: sha256
+      hex: a8ff2a3edb37a98daf3aba7c3b284fe0aa5bff24166d896ab9ef64c8913c9f51
+    digestOrigin: the built-in catalog
+    format: tar
+  version: 1.34.0
+  directory: /usr/local/bin
+  method: link
+  programs:
+    - crictl
+/etc/systemd/system/kubernetes.target:
+  kind: file
+  needs: []
+  mode: "644"
+kubernetes.target:
+  kind: unit
+  needs:
+    - docker.service
+    - cri-docker.service
+    - kubelet.service
+    - flanneld.service
+    - node-problem-detector.service
+    - node-agent-watchdog.timer
+    - node-agent-logrotate.timer
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  name: kubernetes.target
+/etc/systemd/system/kubelet.service.d/limits.conf:
+  kind: file
+  needs: []
+  mode: "644"
+systemd daemon-reload:
+  kind: daemon-reload
+  needs:
+    - /etc/systemd/system/docker.service.d/node-agent.conf
+    - /etc/systemd/system/cri-docker.service
+    - /etc/systemd/system/kubelet.service
+    - /etc/systemd/system/flanneld.service
+    - /etc/systemd/system/docker.service.d/node-agent-flannel.conf
+    - /etc/systemd/system/node-problem-detector.service
+    - /etc/systemd/system/node-agent-watchdog.service
+    - /etc/systemd/system/node-agent-watchdog.timer
+    - /etc/systemd/system/node-agent-logrotate.service
+    - /etc/systemd/system/node-agent-logrotate.timer
+    - /etc/systemd/system/kubernetes.target
+    - /etc/systemd/system/kubelet.service.d/limits.conf
+  restartOn:
+    - /etc/systemd/system/docker.service.d/node-agent.conf
+    - /etc/systemd/system/cri-docker.service
+    - /etc/systemd/system/kubelet.service
+    - /etc/systemd/system/flanneld.service
+    - /etc/systemd/system/docker.service.d/node-agent-flannel.conf
+    - /etc/systemd/system/node-problem-detector.service
+    - /etc/systemd/system/node-agent-watchdog.service
+    - /etc/systemd/system/node-agent-watchdog.timer
+    - /etc/systemd/system/node-agent-logrotate.service
+    - /etc/systemd/system/node-agent-logrotate.timer
+    - /etc/systemd/system/kubernetes.target
+    - /etc/systemd/system/kubelet.service.d/limits.conf
+  enabled:
+    - cri-docker.service
+    - kubelet.service
+    - flanneld.service
+    - node-problem-detector.service
+    - node-agent-watchdog.timer
+    - node-agent-logrotate.timer
+    - kubernetes.target
+hook done:
+  kind: hook
+  needs:
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+    - module overlay
+    - module br_netfilter
+    - /etc/modules-load.d/node-agent.conf
+    - sysctl net.ipv4.ip_forward
+    - sysctl net.bridge.bridge-nf-call-iptables
+    - sysctl fs.inotify.max_user_instances
+    - sysctl fs.inotify.max_user_watches
+    - /etc/sysctl.d/zz-node-agent.conf
+    - /etc/sysctl.d/10-node-agent-limits.conf
+    - swap off
+    - cluster membership
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/kubelet.conf
+    - artifact cni-plugins
+    - /etc/kubernetes/manifests/.node-agent
+    - /etc/docker/daemon.json
+    - /etc/systemd/system/docker.service.d/node-agent.conf
+    - docker.service
+    - artifact cri-dockerd
+    - /etc/systemd/system/cri-docker.service
+    - cri-docker.service
+    - cri-docker answers
+    - /etc/crictl.yaml
+    - artifact kubelet
+    - /var/lib/kubelet/config.yaml
+    - /etc/systemd/system/kubelet.service
+    - /etc/kubernetes/credential-providers.yaml
+    - /var/lib/kubelet/registration.env
+    - kubelet.service
+    - kubelet answers
+    - node registration
+    - artifact flanneld
+    - artifact flannel
+    - /etc/systemd/system/flanneld.service
+    - flanneld.service
+    - /etc/systemd/system/docker.service.d/node-agent-flannel.conf
+    - /etc/cni/net.d/10-flannel.conflist
+    - artifact node-problem-detector
+    - /etc/systemd/system/node-problem-detector.service
+    - node-problem-detector.service
+    - /etc/systemd/system/node-agent-watchdog.service
+    - /etc/systemd/system/node-agent-watchdog.timer
+    - node-agent-watchdog.timer
+    - node is ready
+    - a pod starts
+    - /etc/node-agent/logrotate.conf
+    - /etc/systemd/system/node-agent-logrotate.service
+    - /etc/systemd/system/node-agent-logrotate.timer
+    - node-agent-logrotate.timer
+    - artifact crictl
+    - /etc/systemd/system/kubernetes.target
+    - kubernetes.target
+    - /etc/systemd/system/kubelet.service.d/limits.conf
+    - systemd daemon-reload
+  command:
+    - /bin/sh
+    - -e
+  script: |
+    touch /run/done
+  env:
+    HOME: /root
+    PATH: /usr/local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+    NODE_NAME: node-1
+    NODE_IP: 10.1.0.5
+    NODE_HOSTNAME: node-1
+    NODE_CLOUD: none
+  always: false
+  timeoutMs: 300000
