@@ -23,7 +23,7 @@ export const KUBELET_SETTINGS = {
 };
 
 // A node may lack CAP_SYS_RESOURCE, and then cannot lower a process's OOM score.
-const CONTAINERD_CONFIG = `version = 2
+export const CONTAINERD_CONFIG = `version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
 restrict_oom_score_adj = true
