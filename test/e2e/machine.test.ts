@@ -94,6 +94,14 @@ describe("packages", () => {
     await node.sh("rm /usr/local/sbin/*");
   });
 
+  test("bake installs the tools that a node will need", async () => {
+    await using image = await agentNode(lab, "image", { images: false });
+    await image.sh("rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; dpkg --purge iptables");
+    await image.configure(BASE, { firewall: { redirects: { a: { port: 1, to: 2 } } } });
+    await image.sh("agent bake");
+    expect(await image.sh("iptables -t nat -S; ls /var/lib/node-agent")).not.toMatch(/NODE-AGENT|ledger/);
+  });
+
   test("goes down to a pin, and releases only its own holds", async () => {
     await node.sh("apt-mark hold fdisk");
     await up(signed, { packages: { versions: { tool: "1.0-1" }, hold: "fdisk" } });
@@ -263,12 +271,15 @@ describe("the kernel and the firewall", () => {
     disks: { data: { device: blank.path, mount: "/srv/my-data" } },
   };
   const rules = () => node.sh("iptables -t nat -S | grep NODE-AGENT || true");
-  const tellPeers = (host) =>
-    host.sh(
-      "systemd-run -p Type=exec systemd-socket-activate -l 0.0.0.0:8443 --accept --inetd sh -c 'echo $REMOTE_ADDR'",
+  const tellPeers = async (host) => {
+    await host.write("/etc/systemd/system/peer.socket", "[Socket]\nListenStream=0.0.0.0:8443\nAccept=yes\n");
+    await host.write(
+      "/etc/systemd/system/peer@.service",
+      "[Service]\nStandardInput=socket\nExecStart=sh -c 'grep -qv [a-zA-Z]; printenv REMOTE_ADDR'\n",
     );
-  const ask = (host, target, ...options) =>
-    host.sh(`curl -s --max-time 5 ${options.join(" ")} telnet://${target} </dev/null`);
+    await host.sh("systemctl start peer.socket");
+  };
+  const ask = (host, target, ...options) => host.sh(`curl -sS --http0.9 --max-time 5 ${options.join(" ")} ${target}`);
 
   test("redirects a port, and masquerades all but the excepted", async () => {
     await node.sh(
@@ -276,7 +287,7 @@ describe("the kernel and the firewall", () => {
     );
     await up(SETTINGS);
     await Promise.all([tellPeers(node), tellPeers(client), client.sh(`ip route add 10.99.0.0/24 via ${node.ip}`)]);
-    expect(await eventually("the redirect", () => ask(client, `${node.ip}:4443`))).toBe(client.ip);
+    expect(await ask(client, `${node.ip}:4443`)).toBe(client.ip);
     const seenAs = () => ask(node, `${client.ip}:8443`, "--interface 10.99.0.1");
     expect(await seenAs()).toBe(node.ip);
     await up(SETTINGS, { firewall: { masquerade: { except: client.ip } } });
@@ -313,6 +324,8 @@ test("dnf installs a version, locks it, moves to another, and holds a package du
       rpmbuild --quiet -bb --define '_rpmdir /srv/rpm' spec
     done
     createrepo_c --quiet /srv/rpm
+    # Debian turns on a plugin that wants a signed repository of its own.
+    printf '[main]\\nenabled=0\\n' >/etc/dnf/plugins/local.conf
     mkdir -p /etc/dnf/vars; echo 9 >/etc/dnf/vars/releasever
     rm /etc/os-release; echo ID=rhel >/etc/os-release`);
   const upWith = async (packages) => {
@@ -330,6 +343,7 @@ test("dnf installs a version, locks it, moves to another, and holds a package du
   const { steps } = await upWith({ install: "extra", versions: { tool: "1.0-1" }, hold_during_run: "guest" });
   expect(steps.find(({ id }) => id === "holds during the run").action).toBe("run");
   await eventually("the hold to end", async () => expect(await state()).toBe("tool-1.0-1.noarch\ntool-0:1.0-1.*"));
+  await expect(upWith({ install: "unheard-of" })).rejects.toThrow("Unable to find a match: unheard-of");
   await upWith({});
   expect(await state()).toBe("tool-1.0-1.noarch");
 });

@@ -74,7 +74,10 @@ async function tryToInstall(wanted: Wanted[], session: Session): Promise<void> {
   const outcome = download.ok ? await run("dnf", install, options) : download;
   if (outcome.ok) return;
 
-  const evidence = outcome.stderr.split("\n").filter(Boolean).slice(-4);
+  const lines = outcome.stderr.split("\n").filter((line) => line.trim());
+  // Pages of advice, or of a repository's settings, may follow the cause.
+  const cause = lines.findIndex((line) => /^(Error|Problem|No match|Failed to resolve)/.test(line));
+  const evidence = cause < 0 ? lines.slice(-4) : lines.slice(cause, cause + 4);
   if (LOCKED.test(outcome.stderr) || /already locked by/.test(outcome.stderr)) throw stillLocked(evidence);
   throw UNREACHABLE.test(outcome.stderr) ? repositoryDown(evidence) : notInstalled(wanted, evidence);
 }
