@@ -4,8 +4,10 @@ import { dirname, join, relative } from "node:path";
 import unitText from "../../units/node-agent.service" with { type: "text" };
 import { ifPresent, linkAtomically, replaceAtomically, statLink, syncPath, writeAtomically } from "../clients/files.ts";
 import type { Arch } from "../config/catalog.ts";
+import { openLedger } from "../engine/ledger.ts";
 import { Exit, Failure } from "../errors.ts";
 import { KUBELET_KUBECONFIG, STATE_DIR, UNIT_DIR } from "../paths.ts";
+import { machineEntries } from "../reset/policy.ts";
 import { PKI_DIR } from "../resources/pki/layout.ts";
 
 const MACHINES: Record<number, Arch> = { 62: "amd64", 183: "arm64" };
@@ -45,14 +47,22 @@ export async function imageArch(root: string): Promise<Arch | undefined> {
 
 /** A node's identity in an image would be every clone's. */
 export async function refuseUsedMachine(root: string): Promise<void> {
-  const signs = [`${STATE_DIR}/ledger.json`, KUBELET_KUBECONFIG, "/var/lib/kubelet/pki", PKI_DIR];
+  // A reset leaves a ledger of the users and disks that it keeps.
+  const ledger = await openLedger(join(root, STATE_DIR));
+  const ownsNode = ledger.entries.size > machineEntries(ledger).size;
+  const signs = [
+    ...(ownsNode ? [`${STATE_DIR}/ledger.json`] : []),
+    KUBELET_KUBECONFIG,
+    "/var/lib/kubelet/pki",
+    PKI_DIR,
+  ];
   const found = signs.filter((path) => existsSync(join(root, path)));
   if (found.length === 0) return;
   throw new Failure(Exit.host, {
     id: "already-a-node",
     summary: "this has been a node, and an image of it would carry its identity",
     evidence: found.map((path) => `${join(root, path)} exists`),
-    remedy: "Nothing was changed. Bake a fresh machine, or run `agent reset` first.",
+    remedy: "Nothing was changed. Bake a fresh machine, or run `agent reset --delete-etcd-data` first.",
   });
 }
 

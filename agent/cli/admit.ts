@@ -7,6 +7,7 @@ import { fingerprint } from "../data.ts";
 import { type Finding, preflight } from "../doctor/preflight.ts";
 import { Exit, Failure } from "../errors.ts";
 import { count } from "../format.ts";
+import { nodeEntries } from "../reset/policy.ts";
 import type { LoadedNode } from "./load.ts";
 
 /** Gives a check of the host against the node's spec. It is repeated as the cluster's facts change that spec. */
@@ -61,7 +62,7 @@ function unfit(errors: Finding[]): Failure {
 /** Why `up` needs --adopt here, if it does. */
 export function foreignNode({ survey, ledger }: LoadedNode): Failure | undefined {
   const { nodeFiles } = survey.installed;
-  if (nodeFiles.length === 0 || ledger.entries.size > 0) return undefined;
+  if (nodeFiles.length === 0 || nodeEntries(ledger).length > 0) return undefined;
   return new Failure(Exit.host, {
     id: "foreign-node",
     summary: "another tool has made this machine a node",

@@ -3,13 +3,24 @@ import { tryLock } from "../engine/lock.ts";
 import { readResult } from "../engine/result.ts";
 import { Exit, Failure } from "../errors.ts";
 import { LOCK_FILE, RESULT_FILE } from "../paths.ts";
+import { refuseIfResetting } from "../reset/journal.ts";
 import { printable } from "./output/print.ts";
 import { currentActivity } from "./output/steps.ts";
 
 const LOOK_EVERY_MS = 250;
 
-/** Takes the lock. While another run holds it, shows what that run is doing. */
+/** Takes the lock in order to change the node, which must not be half taken apart. */
 export async function takeLock(wait: boolean, signal: AbortSignal): Promise<Disposable> {
+  const lock = await awaitLock(wait, signal);
+  await refuseIfResetting().catch((error) => {
+    lock[Symbol.dispose]();
+    throw error;
+  });
+  return lock;
+}
+
+/** Takes the lock. While another run holds it, shows what that run is doing. */
+export async function awaitLock(wait: boolean, signal: AbortSignal): Promise<Disposable> {
   let shown: string | undefined;
   for (;;) {
     const lock = await tryLock(LOCK_FILE);

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Backup } from "../backup/archive.ts";
 import { doubtsAbout, keysFor, requireEtcdVersion, requireFit } from "../backup/fit.ts";
 import { beginReplacing, endReplacing } from "../backup/journal.ts";
-import { installKeys, readKeys } from "../backup/keys.ts";
+import { installKeys, mergeKeys, readKeys } from "../backup/keys.ts";
 import { discardStaged, fetchEtcdutl, stageData, swapData } from "../backup/rebuild.ts";
 import { askLocalEtcd, refuseLivePeers, stopControlPlane } from "../backup/standstill.ts";
 import type { DownloadWatcher } from "../clients/download/types.ts";
@@ -20,6 +20,7 @@ import { timeStamp } from "../format.ts";
 import { CLUSTER_CA } from "../paths.ts";
 import { onlyCertificates } from "../resources/pki/key-file.ts";
 import { PKI_DIR } from "../resources/pki/layout.ts";
+import { noteReceived } from "../resources/pki/received.ts";
 import { hostVetting } from "./admit.ts";
 import type { Running } from "./bring-up.ts";
 import { convergePart } from "./bring-up.ts";
@@ -73,7 +74,11 @@ export async function replaceCluster(
     await step("control plane stops", (watcher) => stopControlPlane(node, watcher));
     await step("keys", async () => {
       const aside = `${PKI_DIR}.${asideName}`;
-      if (await installKeys(PKI_DIR, keysFor(node, backup), aside)) did("keys", `the old ones are in ${aside}`);
+      const keys = keysFor(node, backup);
+      const present = await readKeys(PKI_DIR);
+      const taken = Object.entries(mergeKeys(present, keys)).filter(([name, text]) => text !== present[name]);
+      await noteReceived(taken.map(([name]) => join(PKI_DIR, name)));
+      if (await installKeys(PKI_DIR, keys, aside)) did("keys", `the old ones are in ${aside}`);
     });
     await step("data", async () => {
       const aside = join(directory, asideName);

@@ -7,12 +7,18 @@ const MAX_REPLY_BYTES = 32_000_000;
 const FRAME_HEADER_BYTES = 5;
 
 /** One unary gRPC call over a unix socket. */
-export async function callGrpc(socket: string, method: string, request: Buffer, signal: AbortSignal): Promise<Message> {
+export async function callGrpc(
+  socket: string,
+  method: string,
+  request: Buffer,
+  signal: AbortSignal,
+  deadlineMs = DEADLINE_MS,
+): Promise<Message> {
   signal.throwIfAborted();
   const { promise, resolve, reject } = Promise.withResolvers<Buffer>();
   const onAbort = (): void => reject(signal.reason);
   signal.addEventListener("abort", onAbort);
-  const timer = setTimeout(() => reject(new Error(`no answer within ${DEADLINE_MS / 1000} s`)), DEADLINE_MS);
+  const timer = setTimeout(() => reject(new Error(`no answer within ${deadlineMs / 1000} s`)), deadlineMs);
   const session = connectHttp2("http://localhost", { createConnection: () => connectSocket(socket) }).on(
     "error",
     reject,

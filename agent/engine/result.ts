@@ -6,6 +6,8 @@ import type { Progress, Step } from "./progress.ts";
 /** The result file. Users' scripts read it, so fields are added and never changed. */
 export interface Result {
   version: number;
+  /** Missing for `up`. */
+  command?: "reset";
   outcome: "running" | "succeeded" | "failed" | "interrupted";
   exit?: number;
   cause?: Cause;

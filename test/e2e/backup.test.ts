@@ -174,5 +174,9 @@ describe("etcd alone", () => {
     const first = await revisionOf(node);
     await restore(node, "/root/backup.tar");
     expect(await revisionOf(node)).toBeGreaterThan(first);
+
+    await node.sh("agent reset --yes --delete-etcd-data");
+    expect(await node.exists("/etc/kubernetes/pki")).toBe(false);
+    expect(await node.sh("ls -d /disk/*/member | wc -l")).toBe("2");
   });
 });

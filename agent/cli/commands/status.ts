@@ -36,10 +36,11 @@ function formatResult(result: Result): string {
   ].join("\n");
 }
 
-function headline({ outcome, startedAt, seconds, steps, cause }: Result): string {
-  const started = `The run that started at ${startedAt.replace("T", " ").slice(0, 19)} UTC`;
+function headline({ outcome, startedAt, seconds, steps, cause, command }: Result): string {
+  const started = `The ${command ?? "run"} that started at ${startedAt.replace("T", " ").slice(0, 19)} UTC`;
   if (outcome === "running") return `${started} is ${currentActivity(steps)}`;
-  if (outcome === "interrupted") return `${started} was interrupted.${cause ? "" : " Run `agent up` again to finish."}`;
+  if (outcome === "interrupted")
+    return `${started} was interrupted.${cause ? "" : ` Run \`agent ${command ?? "up"}\` again to finish.`}`;
   return `${started} ${outcome} after ${formatDuration(seconds * 1000)}.`;
 }
 

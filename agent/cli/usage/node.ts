@@ -13,6 +13,13 @@ export function nodeCommands(program: Command, define: Define): void {
     .option(...CONFIG_OPTION)
     .option("--check", "exit 8 if anything would change")
     .option("--adopt", "show what up --adopt would change");
+  define(program, "reset", () => import("../commands/reset.ts"), "reset")
+    .description("take the node apart, so that it can join again")
+    .option("-y, --yes", "do not ask")
+    .option("--dry-run", "only show what it would do")
+    .option("--delete-etcd-data", "also delete etcd's data, and the cluster's CAs and keys")
+    .option("--keep-etcd-member", "do not leave etcd's cluster, as when it has no quorum")
+    .option("--no-wait", "exit 7 if another run holds the lock, instead of waiting for it");
   define(program, "status", () => import("../commands/status.ts"), "status").description("show how the last run went");
   define(program, "facts", () => import("../commands/facts.ts"), "facts")
     .description("show what the agent sees of this machine and its cloud")

@@ -1,8 +1,9 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { ifPresent } from "../../clients/files.ts";
+import { ifPresent, statLink } from "../../clients/files.ts";
 import { isTable, mapValues } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
+import type { Claims } from "../originals.ts";
 import type { Change, Kind, Resource } from "../resource.ts";
 
 export interface Step extends Change {
@@ -15,16 +16,36 @@ export type Warn = (message: string) => void;
 export type Survey<R> = (resource: R, warn: Warn) => Promise<Step | undefined>;
 
 /** With one survey behind the check, `plan` and `up`, the three cannot disagree. It is the check that warns. */
-export function kindFrom<R extends Resource>(survey: Survey<R>): Kind<R> {
+export function kindFrom<R extends Resource>(survey: Survey<R>): Kind<R, Claims> {
   const look = (resource: R): Promise<Step | undefined> => survey(resource, () => undefined);
   return {
     async observe(resource) {
       const step = await look(resource);
       return step && { action: step.action, reason: step.reason };
     },
+    // Only a reset removes these files, and only those that the agent created.
+    claim: async (resource, { memory }) => {
+      const made = await absent(pathsOf(resource));
+      return { ...memory, ...Object.fromEntries(made.map((path) => [path, null])) };
+    },
     apply: async (resource) => (await look(resource))?.run(),
+    async settle(_resource, { memory = {}, remember }) {
+      const unmade = await absent(Object.keys(memory));
+      if (unmade.length > 0)
+        await remember(Object.fromEntries(Object.entries(memory).filter(([path]) => !unmade.includes(path))));
+    },
     forStorage: withoutSupplied,
   };
+}
+
+function pathsOf(resource: Resource): string[] {
+  const { path, certPath, keyPath, publicKeyPath } = resource as unknown as Record<string, string | undefined>;
+  return [path, certPath, keyPath, publicKeyPath].filter((each) => each !== undefined);
+}
+
+async function absent(paths: string[]): Promise<string[]> {
+  const found = await Promise.all(paths.map(statLink));
+  return paths.filter((_path, index) => !found[index]);
 }
 
 /** All that comes from the config is in fields called `supplied`. Without them, a resource uses what is on the disk. */

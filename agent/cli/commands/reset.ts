@@ -1,0 +1,99 @@
+import { confirm } from "../confirm.ts";
+import { notEnabled, unitState } from "../../clients/systemd.ts";
+import { coalesce } from "../../coalesce.ts";
+import { openLedger } from "../../engine/ledger.ts";
+import { Progress } from "../../engine/progress.ts";
+import type { Ending, Result } from "../../engine/result.ts";
+import { resultOf, writeResult } from "../../engine/result.ts";
+import { asFailure, Exit, Failure } from "../../errors.ts";
+import type { Pins } from "../../facts/survey.ts";
+import { formatDuration } from "../../format.ts";
+import { RESULT_FILE, STATE_DIR } from "../../paths.ts";
+import { refuseFromPod } from "../../reset/pods.ts";
+import { previewReset } from "../../reset/preview.ts";
+import type { Choices } from "../../reset/procedure.ts";
+import { resetNode } from "../../reset/procedure.ts";
+import { AGENT_UNIT, stopIfLoaded } from "../../reset/services.ts";
+import { awaitLock, Interrupted, interruption } from "../exclusive.ts";
+import { requireRoot } from "../load.ts";
+import { noticeBoard } from "../notices.ts";
+import { showProgress } from "../output/live.ts";
+import { causeOf, formatCause, paint, printJson, printResult } from "../output/print.ts";
+import { formatPreview } from "../output/reset.ts";
+import { scrub } from "../output/secrets.ts";
+import type { Options } from "../program.ts";
+
+interface ResetOptions extends Options, Choices {
+  yes?: boolean;
+  dryRun?: boolean;
+  wait: boolean;
+}
+
+export async function reset(options: ResetOptions): Promise<number> {
+  requireRoot("reset");
+  process.umask(0o022);
+  const plan = await previewReset(await openLedger(STATE_DIR), options);
+  const { signal } = new AbortController();
+  // A first run that has yet to record anything would go on to make a node.
+  const unitRuns = (await unitState(AGENT_UNIT, signal)).activeState === "activating";
+  if (options.dryRun || (!plan && !unitRuns)) {
+    if (options.json) printJson({ outcome: "succeeded", exit: Exit.done, plan: plan ?? null });
+    else printResult(plan ? formatPreview(plan) : "There is nothing to reset: the agent has set up no node here.");
+    return Exit.done;
+  }
+  await refuseFromPod();
+  process.stderr.write(`${plan ? formatPreview(plan) : `A reset will stop ${AGENT_UNIT}, and undo what it did.`}\n`);
+  if (!options.yes) await askFirst(signal);
+
+  // The unit may hold the lock for as long as its run keeps failing.
+  if (unitRuns && options.wait) await stopIfLoaded(AGENT_UNIT, signal);
+  using _lock = await awaitLock(options.wait, signal);
+  const ledger = await openLedger<Pins>(STATE_DIR);
+  const progress = new Progress(scrub);
+  let ending: Ending = { outcome: "running" };
+  const current = (): Result => ({ ...resultOf(progress, ending), command: "reset" });
+  const publish = coalesce(() => writeResult(RESULT_FILE, current()).catch(() => undefined));
+  progress.listen(() => void publish());
+
+  const stop = interruption();
+  try {
+    using _display = showProgress(progress);
+    await resetNode({ ledger, progress, signal: stop }, options);
+    if (ledger.pins && plan?.stopsPods)
+      progress.note(`unless it joins again, have an admin run: kubectl delete node ${ledger.pins.name}`);
+    if ((await notEnabled([AGENT_UNIT], signal)).length === 0)
+      progress.warn(`the next boot sets the node up again, unless you run: systemctl disable ${AGENT_UNIT}`);
+    ending = { outcome: "succeeded", exit: Exit.done };
+  } catch (error) {
+    ending = endingOf(stop.reason ?? error);
+  }
+
+  await publish();
+  // This takes down the notice of a setup that failed.
+  if (!ending.cause) await noticeBoard(undefined)(current());
+  if (ending.cause) process.stderr.write(`${formatCause(ending.cause, ending.exit)}\n`);
+  if (options.json) printJson({ ...current(), plan: plan ?? null });
+  else if (!ending.cause)
+    printResult(`${paint("green", "✓", process.stdout)} the node is reset (${formatDuration(progress.elapsedMs())})`);
+  return ending.exit ?? Exit.bug;
+}
+
+async function askFirst(signal: AbortSignal): Promise<void> {
+  const asks = process.stdin.isTTY && process.stderr.isTTY;
+  if (asks && (await confirm(signal))) return;
+  throw new Failure(Exit.config, {
+    id: "not-confirmed",
+    summary: asks ? "the reset was not confirmed" : "there is no terminal to confirm the reset on",
+    remedy: `Nothing was changed.${asks ? "" : " To go ahead without being asked, add --yes."}`,
+  });
+}
+
+function endingOf(error: unknown): Ending {
+  if (error instanceof Interrupted) {
+    const remedy = "Run `agent reset` again to finish.";
+    const cause = { id: "interrupted", summary: error.message, evidence: [], remedy };
+    return { outcome: "interrupted", exit: error.exit, cause };
+  }
+  const failure = asFailure(error);
+  return { outcome: "failed", exit: failure.exit, cause: causeOf(failure) };
+}

@@ -1,0 +1,69 @@
+import { readdir, rename } from "node:fs/promises";
+import { join } from "node:path";
+import { ifPresent, removeFile, statLink, syncPath } from "../clients/files.ts";
+import { readStored } from "../clients/stored.ts";
+import type { Ledger } from "../engine/ledger.ts";
+import { Exit, Failure } from "../errors.ts";
+import type { Context } from "../resources/resource.ts";
+import { erase } from "./erase.ts";
+
+/** The data directory of an etcd that the agent ran. */
+export interface EtcdData {
+  directory: string;
+  /** That of the label which the agent put beside the data. */
+  id?: string;
+}
+
+const LABEL = "node-agent.json";
+const SET_ASIDE = "member.left-";
+
+export function etcdDataOf({ entries }: Ledger): EtcdData | undefined {
+  const [name, entry] = [...entries].findLast(([, { kind }]) => kind === "etcd-data") ?? [];
+  const directory = name?.slice(name.indexOf("/"));
+  return directory ? { directory, id: (entry?.memory as { id: string } | undefined)?.id } : undefined;
+}
+
+/** One that never started has no data. One that lost its data still has its seat. */
+export async function hasRunEtcd(ledger: Ledger): Promise<boolean> {
+  const data = ledger.entries.has("etcd.service") && etcdDataOf(ledger);
+  return Boolean(data && (ledger.generations.length > 0 || (await statLink(join(data.directory, "member")))));
+}
+
+/** Another disk may have been mounted there since. */
+export async function refuseForeignData({ directory, id }: EtcdData): Promise<void> {
+  if (!(await statLink(join(directory, "member")))) return;
+  if (id && id === (await readStored<{ id: string }>(join(directory, LABEL), 1))?.id) return;
+  throw new Failure(Exit.host, {
+    id: "etcd-data-foreign",
+    summary: `${directory} holds other data than this node's etcd last used`,
+    remedy: "It was not touched. Move it away, then run `agent reset` again.",
+  });
+}
+
+/** etcd never again starts on the data of a member that was removed, and a new member needs the place. */
+export async function setAside({ directory }: EtcdData, { log }: Context): Promise<void> {
+  const member = join(directory, "member");
+  if (await statLink(member)) {
+    const aside = join(directory, SET_ASIDE + new Date().toISOString().replace(/[-:]|\.\d+/g, ""));
+    await rename(member, aside);
+    await syncPath(directory);
+    log(`etcd's data is now in ${aside}`);
+  }
+  await removeFile(join(directory, LABEL));
+}
+
+/** The directory may be a disk of its own, so only what etcd and the agent put there goes. The label goes last. */
+export async function deleteData({ directory }: EtcdData, context: Context): Promise<void> {
+  const names = (await ifPresent(readdir(directory))) ?? [];
+  for (const name of names.filter((each) => each === "member" || each.startsWith(SET_ASIDE))) {
+    const path = join(directory, name);
+    await erase(path, [], context);
+    if (!(await statLink(path))) continue;
+    throw new Failure(Exit.host, {
+      id: "not-deleted",
+      summary: `${path} is a mount or a link, so it was not deleted`,
+      remedy: "Remove it by hand, then run `agent reset` again.",
+    });
+  }
+  await removeFile(join(directory, LABEL));
+}

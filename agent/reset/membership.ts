@@ -1,0 +1,35 @@
+import { NotYet, until } from "../clients/patience.ts";
+import { run } from "../clients/process.ts";
+import { Exit, Failure } from "../errors.ts";
+import { leaveCluster } from "../resources/etcd/membership.ts";
+import type { Context } from "../resources/resource.ts";
+
+const START_TIMEOUT_MS = 10_000;
+const REMOVED = "has been permanently removed from the cluster";
+
+/** Gives whether the node is out of a cluster that goes on without it. The only member has none to leave. */
+export async function leaveEtcd(context: Context): Promise<boolean> {
+  const since = Math.floor(Date.now() / 1000);
+  await run("systemctl", ["start", "etcd.service"], context);
+  try {
+    return await until(context, START_TIMEOUT_MS, async () => {
+      const outcome = await leaveCluster(context);
+      if (outcome !== "silent") return outcome === "left";
+      if (await wasTurnedAway(since, context.signal)) return true;
+      throw new NotYet(Exit.cluster, {
+        id: "etcd-silent",
+        summary: "this node's etcd does not answer, so it cannot leave its cluster",
+        remedy: "Nothing was changed. If there are other members, `agent etcd remove` this one on one of them.",
+      });
+    });
+  } catch (error) {
+    if (error instanceof Failure) error.remedy = `${error.remedy} To reset without leaving, add --keep-etcd-member.`;
+    throw error;
+  }
+}
+
+/** A member that has been removed learns so from its peers at each start, and exits before it serves a client. */
+async function wasTurnedAway(since: number, signal: AbortSignal): Promise<boolean> {
+  const args = ["--unit=etcd.service", "--boot", `--since=@${since}`, "--lines=500", "--output=cat", "--no-pager"];
+  return (await run("journalctl", args, { signal })).stdout.includes(REMOVED);
+}

@@ -1,0 +1,141 @@
+import { rename, rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { refuseHalfRestored } from "../backup/journal.ts";
+import { removeFile, syncPath } from "../clients/files.ts";
+import { openLedger } from "../engine/ledger.ts";
+import { CNI_BIN_DIR, CNI_CONFIG_DIR, MANIFEST_DIR, STATE_DIR, UNIT_DIR } from "../paths.ts";
+import { KINDS } from "../resources/kinds.ts";
+import { KUBECONFIG_DIR, PKI_DIR } from "../resources/pki/layout.ts";
+import { RECEIVED_KEYS, receivedKeys } from "../resources/pki/received.ts";
+import type { Context } from "../resources/resource.ts";
+import { erase } from "./erase.ts";
+import { deleteData, etcdDataOf, hasRunEtcd, refuseForeignData, setAside } from "./etcd-data.ts";
+import { takeInventory } from "./inventory.ts";
+import type { Journal } from "./journal.ts";
+import { closeJournal, readJournal, writeJournal } from "./journal.ts";
+import { leaveEtcd } from "./membership.ts";
+import { removeNetwork } from "./network.ts";
+import { removePods } from "./pods.ts";
+import { CLUSTER_KEYS, machineEntries, nodeEntries } from "./policy.ts";
+import type { Job } from "./removal.ts";
+import { claimsOf, contextOf, removeIfEmpty, undo } from "./removal.ts";
+import { handBack, startRuntime, stopKubelet, stopServices } from "./services.ts";
+
+export interface Choices {
+  deleteEtcdData?: boolean;
+  keepEtcdMember?: boolean;
+}
+
+/** The store, what is baked and the record of wiped disks are not among these. */
+const NODE_STATE = [
+  ...["generations", "hold.json", "cluster.json", "user-data.json"],
+  ...["manifests", "logrotate.state", "cordoned", "restored.json"],
+];
+/** These describe etcd's data, and go when it does. */
+const ETCD_STATE = ["restoring.json", "etcd-joining.env", basename(RECEIVED_KEYS)];
+/** Copies of the data that the agent took unasked. */
+const UPGRADE_SNAPSHOTS = "snapshots";
+
+/** Takes the node apart. The ledger stays whole until the end, and every step may be begun again. */
+export async function resetNode(job: Job, choices: Choices): Promise<void> {
+  const { ledger, progress, signal } = job;
+  const resumed = await readJournal();
+  const journal: Journal = resumed ?? { inventory: await takeInventory(ledger), done: [] };
+  const { inventory } = journal;
+  const data = etcdDataOf(ledger);
+
+  /** One that is done is not repeated, as a later step may have put the host's own files where it would look. */
+  async function step(name: string, work: (context: Context) => Promise<unknown>): Promise<void> {
+    if (journal.done.includes(name)) return;
+    await progress.during(name, signal, async () => {
+      signal.throwIfAborted();
+      progress.acting(name, { action: "run" });
+      await work(contextOf(job, name));
+      journal.done.push(name);
+      await writeJournal(journal);
+    });
+  }
+
+  if (!resumed && !choices.deleteEtcdData) await refuseHalfRestored();
+  if (data && choices.deleteEtcdData) await refuseForeignData(data);
+  // This comes first, so that a refusal has changed nothing.
+  if (!resumed && !choices.keepEtcdMember && (await hasRunEtcd(ledger))) {
+    await step("leave etcd", async (context) => {
+      if (await leaveEtcd(context)) journal.etcd = "left";
+    });
+  }
+  await writeJournal(journal);
+
+  await step("stop the kubelet", () => stopKubelet(job));
+  const { criSocket } = inventory;
+  if (criSocket) {
+    await step("remove the pods", async (context) => {
+      await startRuntime(job);
+      await removePods(criSocket, context);
+      await unpinImages(job);
+    });
+  }
+  await step("stop the services", () => stopServices(job));
+  await step("remove links and rules", () => removeNetwork(inventory, signal));
+  await step("unmount and delete the pods' data", async (context) => {
+    const mounts = [...ledger.entries.values()].filter(({ kind }) => kind === "mount");
+    const disks = mounts.map(({ memory }) => (memory as { path: string }).path);
+    for (const path of inventory.paths) await erase(path, disks, context);
+  });
+  await step("remove and restore files", async () => {
+    for (const [id, entry] of nodeEntries(ledger)) if (entry.kind !== "unit") await undo(job, id, entry);
+    await handBack(job);
+  });
+
+  // Until here the flag is not remembered, so that whoever gave it by mistake can still stop the run.
+  if (choices.deleteEtcdData) {
+    journal.etcd = "deleting";
+    await writeJournal(journal);
+  }
+  if (journal.etcd) {
+    await step(journal.etcd === "left" ? "set etcd's data aside" : "delete etcd's data", async (context) => {
+      if (data) await refuseForeignData(data);
+      if (data) await (journal.etcd === "left" ? setAside(data, context) : deleteData(data, context));
+      for (const [id, entry] of ledger.entries) if (CLUSTER_KEYS.includes(entry.kind)) await undo(job, id, entry);
+      for (const path of await receivedKeys()) await removeFile(path);
+    });
+  }
+  await step("forget the node", () => forget(job, journal));
+  await closeJournal();
+}
+
+/** The images stay, but a later kubelet may collect them. */
+async function unpinImages(job: Job): Promise<void> {
+  for (const [id, { kind, memory }] of job.ledger.entries) {
+    if (kind === "image" && memory) await KINDS.image?.remove?.(memory, contextOf(job, id)).catch(() => undefined);
+  }
+}
+
+/** Leaves a ledger of what has stayed, or none. */
+async function forget({ ledger }: Job, { etcd }: Journal): Promise<void> {
+  const dropIns = nodeEntries(ledger)
+    .flatMap(([, entry]) => Object.keys(claimsOf(entry)).map(dirname))
+    .filter((directory) => dirname(directory) === UNIT_DIR);
+  await removeIfEmpty([
+    ...[...dropIns, join(UNIT_DIR, "kubernetes.target.wants"), "/var/lib/kubelet", CNI_BIN_DIR, CNI_CONFIG_DIR],
+    ...[KUBECONFIG_DIR, MANIFEST_DIR, PKI_DIR, join(PKI_DIR, "etcd")],
+    ...["current", "originals"].map((name) => join(STATE_DIR, name)),
+  ]);
+  const scratch = join(STATE_DIR, "next-ledger");
+  const state = [...NODE_STATE, ...(etcd ? ETCD_STATE : []), ...(etcd === "deleting" ? [UPGRADE_SNAPSHOTS] : [])];
+  for (const path of [scratch, ...state.map((name) => join(STATE_DIR, name))])
+    await rm(path, { recursive: true, force: true });
+
+  const machine = machineEntries(ledger);
+  const next = await openLedger(scratch);
+  for (const [id, entry] of ledger.entries) {
+    // Data that was set aside can still be deleted by a later reset.
+    const withData = entry.kind === "etcd-data" ? etcd !== "deleting" : CLUSTER_KEYS.includes(entry.kind) && !etcd;
+    if (machine.has(id) || withData) next.entries.set(id, { ...entry, needs: machine.has(id) ? entry.needs : [] });
+  }
+  await next.save();
+  const path = join(STATE_DIR, "ledger.json");
+  await (next.entries.size > 0 ? rename(join(scratch, "ledger.json"), path) : removeFile(path));
+  await removeIfEmpty([scratch]);
+  await syncPath(STATE_DIR);
+}
