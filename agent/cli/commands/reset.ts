@@ -1,4 +1,3 @@
-import { confirm } from "../confirm.ts";
 import { notEnabled, unitState } from "../../clients/systemd.ts";
 import { coalesce } from "../../coalesce.ts";
 import { openLedger } from "../../engine/ledger.ts";
@@ -14,6 +13,7 @@ import { previewReset } from "../../reset/preview.ts";
 import type { Choices } from "../../reset/procedure.ts";
 import { resetNode } from "../../reset/procedure.ts";
 import { AGENT_UNIT, stopIfLoaded } from "../../reset/services.ts";
+import { confirm } from "../confirm.ts";
 import { awaitLock, Interrupted, interruption } from "../exclusive.ts";
 import { requireRoot } from "../load.ts";
 import { noticeBoard } from "../notices.ts";
