@@ -8,7 +8,7 @@ import { Guards, guardsOf } from "./guards.ts";
 import { changedInputs, inputStamps, kindOf, orphans } from "./inputs.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import type { Progress } from "./progress.ts";
-import { Scheduler } from "./scheduler.ts";
+import { type AwaitTurn, Scheduler } from "./scheduler.ts";
 
 export interface Run extends Pick<Context, "downloadPolicy" | "signal"> {
   kinds: Kinds;
@@ -50,21 +50,21 @@ export async function converge(run: Run): Promise<Resource[]> {
     (resource) => kindOf(kinds, resource).forStorage?.(resource) ?? resource,
   );
 
-  async function prepare(resource: Resource, signal: AbortSignal): Promise<void> {
+  async function prepare(resource: Resource, signal: AbortSignal, after?: string): Promise<void> {
     const kind = kindOf(kinds, resource);
-    if (!kind.prepare) return;
+    if (!kind.prepare) return progress.timeline.skip(resource.id, after);
     const stage = async (): Promise<unknown> => kind.prepare?.(resource, contextFor(resource, signal));
-    prepared.set(resource.id, await progress.during(resource.id, signal, stage, "pending"));
+    prepared.set(resource.id, await progress.during(resource.id, signal, stage, { after, endsAs: "pending" }));
   }
 
-  function activate(resource: Resource, signal: AbortSignal, awaitTurn: () => Promise<void>): Promise<void> {
-    return progress.during(resource.id, signal, async () => {
+  function activate(resource: Resource, signal: AbortSignal, awaitTurn: AwaitTurn, after?: string): Promise<void> {
+    const bringAbout = async (): Promise<void> => {
       const kind = kindOf(kinds, resource);
       const earlier = run.partial ? ledger.entries.get(resource.id)?.startedWith : undefined;
       const stamps = { ...earlier, ...inputStamps(resource, scheduler.graph, ledger, kinds) };
       const context = contextFor(resource, signal, stamps);
       const change = await kind.observe?.(resource, context);
-      if (change?.action === "restart") await awaitTurn();
+      if (change?.action === "restart") await progress.timeline.standAside(resource.id, awaitTurn);
       if (change && !change.onlyChecks && ledger.generations.length > 0) await enterGuards(resource, signal);
 
       const memory = kind.claim ? await kind.claim(resource, context) : context.memory;
@@ -85,15 +85,18 @@ export async function converge(run: Run): Promise<Resource[]> {
       // Losing this record would cost a needless restart; any other is made again by the next run.
       if (change && resource.restartOn) await ledger.save();
       await kind.settle?.(resource, context);
-    });
+    };
+    return progress.during(resource.id, signal, bringAbout, { after });
   }
 
   async function enterGuards(resource: Resource, signal: AbortSignal): Promise<void> {
     for (const guard of guardsOf(resource, scheduler.graph)) {
-      const entering = (run.guards ?? ownGuards).enter(guard.id, (lasting) =>
-        progress.during(guard.id, lasting, async () => kindOf(kinds, guard).guard?.(guard, contextFor(guard, lasting))),
-      );
-      await untilAborted(entering, signal);
+      const entering = (run.guards ?? ownGuards).enter(guard.id, (lasting) => {
+        const enter = async (): Promise<AsyncDisposable | undefined> =>
+          kindOf(kinds, guard).guard?.(guard, contextFor(guard, lasting));
+        return progress.during(guard.id, lasting, enter, { after: resource.id });
+      });
+      await progress.timeline.standAside(resource.id, () => untilAborted(entering, signal).then(() => guard.id));
     }
   }
 
@@ -118,12 +121,12 @@ export async function converge(run: Run): Promise<Resource[]> {
     }
   }
 
-  async function learn(news: ClusterFacts): Promise<void> {
+  async function learn(news: ClusterFacts, source: string): Promise<void> {
     if (fingerprint({ ...facts, ...news }) === fingerprint(facts)) return;
     // Facts that are refused are not stored, or they would stop every later run at its start.
     await run.vetFacts({ ...facts, ...news });
     facts = { ...facts, ...news };
-    scheduler.replace(run.render(facts));
+    scheduler.replace(run.render(facts), source);
     await storeFacts();
   }
 
@@ -151,7 +154,7 @@ export async function converge(run: Run): Promise<Resource[]> {
         ...(resource.restartOn ?? []).map((input) => ledger.entries.get(input)?.changedAtMs ?? 0),
       ),
       downloadPolicy: run.downloadPolicy,
-      learn,
+      learn: (news) => learn(news, id),
       remember(memory) {
         entryOf(resource).memory = memory;
         return ledger.save();

@@ -1,5 +1,6 @@
 import { stopwatch } from "../clients/time.ts";
 import type { Change } from "../resources/resource.ts";
+import { Timeline } from "./timeline.ts";
 
 export interface Step {
   id: string;
@@ -13,7 +14,7 @@ export interface Step {
   totalBytes?: number;
   /** Since the run began. */
   startMs: number;
-  /** Spent working or waiting for a condition; time spent behind other steps does not count. */
+  /** Spent working, or waiting for a condition or a turn to restart; time spent behind its needs does not count. */
   durationMs: number;
 }
 
@@ -26,6 +27,7 @@ export class Progress {
   readonly warnings = new Set<string>();
   readonly startedAt = new Date();
   readonly elapsedMs = stopwatch();
+  readonly timeline = new Timeline(this.elapsedMs);
   private readonly listeners: ((event: ProgressEvent) => void)[] = [];
   private readonly scrub: (text: string) => string;
 
@@ -37,28 +39,30 @@ export class Progress {
     this.listeners.push(listener);
   }
 
-  /** Times one phase of a step. A step with another phase to come ends as `pending`. */
+  /** Times one phase of a step, which the step `after` let begin. With another phase to come, it ends as `pending`. */
   async during<T>(
     id: string,
     signal: AbortSignal,
     phase: () => Promise<T>,
-    after: "pending" | "done" = "done",
+    { after, endsAs = "done" }: { after?: string; endsAs?: "pending" | "done" } = {},
   ): Promise<T> {
     const step = this.steps.get(id) ?? { id, state: "pending", startMs: this.elapsedMs(), durationMs: 0 };
     const elapsed = stopwatch();
     this.steps.set(id, step);
     step.state = "running";
+    this.timeline.begin(id, after);
     this.emit({ type: "step", step });
     try {
       const result = await phase();
-      step.state = after;
+      step.state = endsAs;
       return result;
     } catch (error) {
       step.state = signal.aborted ? "stopped" : "failed";
       throw error;
     } finally {
       step.durationMs += elapsed();
-      if (step.state === after) step.waiting = undefined;
+      this.timeline.end(id);
+      if (step.state === endsAs) step.waiting = undefined;
       this.emit({ type: "step", step });
     }
   }

@@ -2,6 +2,7 @@ import { readText } from "../clients/files.ts";
 import { readStored, writeStored } from "../clients/stored.ts";
 import type { Cause } from "../errors.ts";
 import type { Progress, Step } from "./progress.ts";
+import { type Span, simplify } from "./timeline.ts";
 
 /** The result file. Users' scripts read it, so fields are added and never changed. */
 export interface Result {
@@ -17,12 +18,20 @@ export interface Result {
   node?: { name: string; addresses: string[]; interface: string; version?: string };
   warnings: string[];
   steps: ResultStep[];
+  /** Given once the run has ended. */
+  criticalPath?: (Interval & { id: string })[];
+}
+
+export interface Interval {
+  startSeconds: number;
+  seconds: number;
 }
 
 export interface ResultStep
   extends Pick<Step, "id" | "state" | "action" | "onlyChecks" | "reason" | "waiting" | "bytes"> {
   startSeconds: number;
   seconds: number;
+  spans?: Interval[];
 }
 
 export type Ending = Pick<Result, "outcome" | "exit" | "cause" | "node">;
@@ -31,6 +40,13 @@ const FORMAT = 1;
 
 export function resultOf(progress: Progress, ending: Ending): Result {
   const seconds = (ms: number): number => Math.round(ms) / 1000;
+  const interval = ({ startMs, endMs }: Span): Interval => ({
+    startSeconds: seconds(startMs),
+    seconds: seconds(Math.round(endMs) - Math.round(startMs)),
+  });
+  const { timeline } = progress;
+  const steps = [...progress.steps.values()];
+  const failed = steps.find(({ state }) => state === "failed");
   return {
     version: FORMAT,
     ...ending,
@@ -38,11 +54,16 @@ export function resultOf(progress: Progress, ending: Ending): Result {
     startedAt: progress.startedAt.toISOString(),
     seconds: seconds(progress.elapsedMs()),
     warnings: [...progress.warnings],
-    steps: [...progress.steps.values()].map(({ startMs, durationMs, totalBytes: _, ...step }) => ({
+    steps: steps.map(({ startMs, durationMs, totalBytes: _, ...step }) => ({
       ...step,
       startSeconds: seconds(startMs),
       seconds: seconds(durationMs),
+      spans: simplify(timeline.spansOf(step.id)).map(interval),
     })),
+    criticalPath:
+      ending.outcome === "running"
+        ? undefined
+        : simplify(timeline.criticalPath(failed?.id)).map((span) => ({ id: span.id, ...interval(span) })),
   };
 }
 

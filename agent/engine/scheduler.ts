@@ -2,11 +2,14 @@ import { fingerprint } from "../data.ts";
 import type { Resource } from "../resources/resource.ts";
 import { buildGraph, type Graph, reachable } from "./graph.ts";
 
-/** The work that the scheduler puts in order. */
+/** Resolves when a resource's `restartAfter` are done, with the id of the one that it waited for last. */
+export type AwaitTurn = () => Promise<string | undefined>;
+
+/** The work that the scheduler puts in order. `after` is the resource whose work let this begin. */
 export interface Work {
-  prepare(resource: Resource, signal: AbortSignal): Promise<void>;
-  /** `awaitTurn` is to be called before a restart: it resolves when the resource's `restartAfter` are done. */
-  activate(resource: Resource, signal: AbortSignal, awaitTurn: () => Promise<void>): Promise<void>;
+  prepare(resource: Resource, signal: AbortSignal, after?: string): Promise<void>;
+  /** `awaitTurn` is to be called before a restart. */
+  activate(resource: Resource, signal: AbortSignal, awaitTurn: AwaitTurn, after?: string): Promise<void>;
   /** If given, nothing activates while anything is still to be prepared, nor before this has run. */
   beforeActivating?(signal: AbortSignal): Promise<void>;
 }
@@ -19,7 +22,7 @@ interface Task {
   redo?: "new" | "prepared";
   controller?: AbortController;
   /** While its restart waits: the resources that may go ahead, since its program is still running. */
-  turn?: { ahead: Set<string>; begin(): void };
+  turn?: { ahead: Set<string>; begin(after?: string): void };
   /** Some that need it may have gone ahead, and so have seen only its old program. */
   overtaken?: boolean;
 }
@@ -52,7 +55,7 @@ export class Scheduler {
   }
 
   /** Whatever differs from before is done again, and whatever needs it is looked at again. */
-  replace(resources: Resource[]): void {
+  replace(resources: Resource[], after?: string): void {
     this.graph = buildGraph(resources);
     for (const [id, task] of this.tasks) {
       if (this.graph.resources.has(id)) continue;
@@ -70,7 +73,7 @@ export class Scheduler {
       else this.tasks.set(id, { resource, hash, state: "new" });
     }
     this.lookAgain(changed);
-    this.advance();
+    this.advance(after);
   }
 
   /** At these resources, and at all that need them. */
@@ -91,18 +94,19 @@ export class Scheduler {
     if (to === "new" || task.turn) task.controller?.abort();
   }
 
-  private advance(): void {
+  private advance(after?: string): void {
     if (this.signal.aborted) return;
     const tasks = this.unfinished();
-    for (const task of tasks) if (task.state === "new" && !task.resource.provisional) this.begin(task, "preparing");
+    for (const task of tasks)
+      if (task.state === "new" && !task.resource.provisional) this.begin(task, "preparing", after);
     if (this.work.beforeActivating && tasks.some(({ state, redo }) => state === "preparing" || redo === "new")) return;
     if (this.gate === "closed") this.openGate();
     if (this.gate !== "open") return;
 
     for (const task of tasks) {
-      if (task.state === "prepared" && this.needsMet(task)) this.begin(task, "activating");
+      if (task.state === "prepared" && this.needsMet(task)) this.begin(task, "activating", after);
       else if (task.resource.restartAfter?.every((id) => (this.tasks.get(id)?.state ?? "done") === "done"))
-        task.turn?.begin();
+        task.turn?.begin(after);
     }
   }
 
@@ -113,7 +117,7 @@ export class Scheduler {
     });
   }
 
-  private begin(task: Task, phase: "preparing" | "activating"): void {
+  private begin(task: Task, phase: "preparing" | "activating", after?: string): void {
     const { resource } = task;
     task.state = phase;
     task.controller = new AbortController();
@@ -121,8 +125,8 @@ export class Scheduler {
 
     this.track(async () => {
       try {
-        if (phase === "preparing") await this.work.prepare(resource, signal);
-        else await this.work.activate(resource, signal, () => this.awaitTurn(task, signal));
+        if (phase === "preparing") await this.work.prepare(resource, signal, after);
+        else await this.work.activate(resource, signal, () => this.awaitTurn(task, signal), after);
       } catch (error) {
         if (!task.controller?.signal.aborted) throw error;
       }
@@ -133,33 +137,35 @@ export class Scheduler {
         task.overtaken = false;
         this.lookAgain(this.graph.dependents.get(resource.id) ?? []);
       }
-      this.advance();
+      this.advance(resource.id);
     });
   }
 
-  private async awaitTurn(task: Task, signal: AbortSignal): Promise<void> {
+  private async awaitTurn(task: Task, signal: AbortSignal): Promise<string | undefined> {
     const { restartAfter = [] } = task.resource;
     if (task.redo) task.controller?.abort();
     signal.throwIfAborted();
-    if (restartAfter.length === 0) return;
+    if (restartAfter.length === 0) return undefined;
 
-    const { promise, resolve } = Promise.withResolvers<void>();
-    const begin = (): void => {
+    const { promise, resolve } = Promise.withResolvers<string | undefined>();
+    const begin = (after?: string): void => {
       task.turn = undefined;
-      resolve();
+      resolve(after);
     };
+    const giveUp = (): void => begin();
     const awaited = (id: string): string[] => {
       const resource = this.graph.resources.get(id);
       return [...(resource?.needs ?? []), ...(resource?.restartAfter ?? [])];
     };
-    signal.addEventListener("abort", begin, { once: true });
+    signal.addEventListener("abort", giveUp, { once: true });
     task.turn = { ahead: reachable(restartAfter, awaited), begin };
     task.overtaken = true;
-    this.advance();
+    this.advance(task.resource.id);
     this.stopIfStalled();
-    await promise;
-    signal.removeEventListener("abort", begin);
+    const after = await promise;
+    signal.removeEventListener("abort", giveUp);
     signal.throwIfAborted();
+    return after;
   }
 
   /** When all that runs is restarts that await their turn, no turn can come. */

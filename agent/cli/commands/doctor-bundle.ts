@@ -5,8 +5,9 @@ import { gather } from "../../doctor/bundle.ts";
 import { redact, secretsSeenIn } from "../../doctor/redact.ts";
 import { hostProbe } from "../../facts/probe.ts";
 import { count } from "../../format.ts";
+import { writeOutput } from "../output/file.ts";
 import { hideSecrets, MASK, scrub, scrubbed } from "../output/secrets.ts";
-import { formatReport, reportAsJson, writeOutput } from "./doctor-output.ts";
+import { formatReport, reportAsJson } from "./doctor-output.ts";
 import type { Diagnosis } from "./doctor-records.ts";
 import { readConfig } from "./doctor-records.ts";
 

@@ -1,9 +1,5 @@
-import { writeFile } from "node:fs/promises";
-import { resolve } from "node:path";
-import { statLink, writeAtomically } from "../../clients/files.ts";
 import type { Finding } from "../../doctor/check.ts";
 import type { CheckOutcome } from "../../doctor/examine.ts";
-import { Exit, errorMessage, Failure } from "../../errors.ts";
 import { count, formatDuration } from "../../format.ts";
 import { paint, printable } from "../output/print.ts";
 import type { Diagnosis } from "./doctor-records.ts";
@@ -69,26 +65,4 @@ export function formatReport(diagnosis: Diagnosis, stream: typeof process.stdout
   return [...found, ...unknown, ...skipped, [tally.filter(Boolean).join(", ")]]
     .map((lines) => lines.join("\n"))
     .join("\n\n");
-}
-
-export async function writeOutput(
-  option: string,
-  path: string,
-  content: string | Uint8Array,
-  mode: number,
-): Promise<void> {
-  try {
-    // A rename would replace a device or a link to one, such as /dev/stdout.
-    const existing = await statLink(path);
-    await (existing && !existing.isFile()
-      ? writeFile(path, content, { mode })
-      : writeAtomically(resolve(path), content, mode));
-  } catch (error) {
-    throw new Failure(Exit.config, {
-      id: "output-unwritable",
-      summary: `${path} cannot be written`,
-      evidence: [errorMessage(error)],
-      remedy: `Give ${option} another path. If the disk is full, /run may have room.`,
-    });
-  }
 }

@@ -4,9 +4,10 @@ import { formatMetrics } from "../../doctor/metrics.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { Interrupted, interruption } from "../exclusive.ts";
 import { requireRoot } from "../load.ts";
+import { writeOutput } from "../output/file.ts";
 import { printJson, printResult } from "../output/print.ts";
 import type { Options } from "../program.ts";
-import { formatReport, reportAsJson, writeOutput } from "./doctor-output.ts";
+import { formatReport, reportAsJson } from "./doctor-output.ts";
 import type { Diagnosis } from "./doctor-records.ts";
 import { diagnose, hasError } from "./doctor-records.ts";
 
