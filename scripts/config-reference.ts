@@ -51,8 +51,10 @@ ${Object.entries(EXAMPLE_VARIABLES)
   .map(([name, example]) => `| ${code(`{{${name}}}`)} | ${code(example)} |`)
   .join("\n")}
 
-They work in \`node.name\`, label values and taints; in the \`config\` and \`flags\` of \`kubelet\` and \`kube_proxy\`; in
-\`runtime.containerd\`; and in the \`urls\`, \`checksum_urls\` and \`programs\` of artifacts and images. An artifact also has
+They work in \`node.name\`, \`node.ip\`, label values and taints; in the \`config\` of \`kubelet\` and \`kube_proxy\`, and in
+their \`flags\` and those of etcd and the control plane; in \`runtime.containerd\`, \`kubelet.static_pods\`,
+\`control_plane.extra_names\` and \`sshd.listen\`; in the \`urls\`, \`checksum_urls\` and \`programs\` of artifacts, archives,
+files and images; and in the text of a file or unit that sets \`variables\`. An artifact also has
 \`{{version}}\`. Anywhere else \`{{\` is only text. \`agent validate\` fills in the examples above.`;
 
 export function configReference(): string {

@@ -64,6 +64,7 @@ export function flannelUnit(
     "etcd-keyfile": store.keyPath,
     iface: node.address.interface,
     "public-ip": node.address.ips.find((ip) => familyOf(ip) === 4),
+    "public-ipv6": node.address.ips.find((ip) => familyOf(ip) === 6),
     "ip-masq": config.network.masquerade,
   };
   const { service, resources } = daemon(
@@ -71,8 +72,9 @@ export function flannelUnit(
     "flanneld.service",
     { description: "flannel", command: [binary.path, ...toArguments(flags)], after: "etcd.service", notifies: true },
     {
-      needs: [...modules, ...networkConfig],
-      restartOn: binary.resources,
+      needs: modules,
+      // It reads the network's config only at its start.
+      restartOn: [...binary.resources, ...networkConfig],
       leaves: {
         links: ["flannel.1", "flannel-v6.1", "flannel-wg", "cni0"],
         chainPrefixes: ["FLANNEL-", "CNI-"],

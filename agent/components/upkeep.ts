@@ -17,8 +17,8 @@ const HOUR_MS = 3_600_000;
 export function watchdogTimer(node: NodeSpec, kubeletReady: Resource): Resource[] {
   const { enabled, interval, grace } = node.config.watchdog;
   if (!enabled) return [];
-  // cri-dockerd hangs when Docker does, and restarting it would not help.
-  const runtime = node.config.runtime.kind === "docker" ? "docker.service" : runtimeUnit(node);
+  // cri-dockerd is silent whether it hangs or Docker does.
+  const runtime = node.config.runtime.kind === "docker" ? `docker.service,${runtimeUnit(node)}` : runtimeUnit(node);
   const flags = { runtime, socket: criSocket(node), kubelet: kubeletHealthUrl(node), grace: grace / 1000 };
   const command = [node.installed.agent, "watchdog", ...toArguments(flags)];
   return recurring("watchdog", { description: "Restart a hung kubelet or runtime", command, everyMs: interval }, [

@@ -6,7 +6,7 @@ import { importFailure, importImages, setPinned } from "../clients/ctr.ts";
 import { openStore } from "../clients/download/store.ts";
 import type { Source, Stored } from "../clients/download/types.ts";
 import { ifPresent } from "../clients/files.ts";
-import { run } from "../clients/process.ts";
+import { findProgram, run } from "../clients/process.ts";
 import { Exit, Failure } from "../errors.ts";
 import { STORE_DIR } from "../paths.ts";
 import type { Context, Kind, Placement, Resource } from "./resource.ts";
@@ -99,6 +99,13 @@ async function loadIntoDocker(
   path: string,
   signal: AbortSignal,
 ): Promise<string[]> {
+  if (!findProgram(docker)) {
+    throw new Failure(Exit.host, {
+      id: "program-missing",
+      summary: `this host has no ${docker} command to load ${path} with`,
+      remedy: "Add its package, such as docker-cli, to the image or to packages.install.",
+    });
+  }
   const loaded = await run(docker, ["load", "--quiet", `--input=${path}`], { signal, timeoutMs: 3_600_000 });
   const names = [...loaded.stdout.matchAll(/^Loaded image: (\S+)/gm)].map(([, name]) => name as string);
   const tagged = names[0] && alias ? await run(docker, ["tag", names[0], alias], { signal }) : loaded;

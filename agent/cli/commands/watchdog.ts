@@ -19,7 +19,7 @@ interface WatchdogOptions {
 /** Times are seconds since boot, which a step of the clock does not move. */
 interface Watch {
   version: number;
-  /** The start of the unit that these times are about. */
+  /** The start of the units that these times are about. */
   invocation?: string;
   silentSince?: number;
   restartedAt?: number;
@@ -34,10 +34,10 @@ export async function watchdog({ runtime, socket, kubelet, grace }: WatchdogOpti
   requireRoot("watchdog");
   const { signal } = new AbortController();
   const runtimeTrouble = await runProbe({ criSocket: socket }, signal);
-  if (runtime) await judge(runtime, runtimeTrouble, Number(grace), signal);
+  if (runtime) await judge(runtime.split(","), runtimeTrouble, Number(grace), signal);
   // A kubelet stalls behind a hung runtime, through no fault of its own.
   await judge(
-    "kubelet.service",
+    ["kubelet.service"],
     runtimeTrouble ? undefined : await runProbe({ url: kubelet }, signal),
     Number(grace),
     signal,
@@ -45,14 +45,16 @@ export async function watchdog({ runtime, socket, kubelet, grace }: WatchdogOpti
   return Exit.done;
 }
 
-async function judge(unit: string, trouble: string | undefined, grace: number, signal: AbortSignal): Promise<void> {
-  const path = `${RUN_DIR}/watchdog-${unit}.json`;
+/** `units` answer as one, so any of them may be the one that hangs. */
+async function judge(units: string[], trouble: string | undefined, grace: number, signal: AbortSignal): Promise<void> {
+  const path = `${RUN_DIR}/watchdog-${units[0]}.json`;
   const last = await readStored<Watch>(path, FORMAT);
   if (!trouble && !last) return;
-  const { activeState, invocation } = await unitState(unit, signal);
+  const states = await Promise.all(units.map((unit) => unitState(unit, signal)));
+  const invocation = states.map((state) => state.invocation).join();
   const now = uptime();
   // Someone who stopped a unit meant it, and systemd itself restarts one that died.
-  if (!trouble || activeState !== "active") {
+  if (!trouble || states.some(({ activeState }) => activeState !== "active")) {
     const recovered = now - (last?.restartedAt ?? 0) > 10 * grace;
     return last && !recovered
       ? writeStored(path, { ...last, silentSince: undefined } as Watch, 0o644)
@@ -74,6 +76,8 @@ async function judge(unit: string, trouble: string | undefined, grace: number, s
     { ...watch, silentSince: undefined, restartedAt: now, restarts: watch.restarts + 1 } as Watch,
     0o644,
   );
-  printResult(printable(`Restarting ${unit}, which has not answered for ${formatDuration(silent * 1000)}: ${trouble}`));
-  await systemctl("restart", unit, signal);
+  printResult(
+    printable(`Restarting ${units.join(" and ")} after ${formatDuration(silent * 1000)} of silence: ${trouble}`),
+  );
+  for (const unit of units) await systemctl("restart", unit, signal);
 }

@@ -29,7 +29,7 @@ export function nodeCommands(program: Command, define: Define): void {
   );
   define(program, "watchdog", () => import("../commands/watchdog.ts"), "watchdog")
     .description("restart a hung kubelet or runtime; a timer runs this")
-    .option("--runtime <unit>", "the runtime's unit")
+    .option("--runtime <units>", "the runtime's units, between commas")
     .requiredOption("--socket <path>", "its CRI socket")
     .requiredOption("--kubelet <url>", "the kubelet's health check")
     .requiredOption("--grace <seconds>", "how long either may be silent");
