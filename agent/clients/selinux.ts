@@ -6,6 +6,6 @@ export async function hasSelinux(): Promise<boolean> {
 }
 
 /** A new file has its directory's label, and the policy may want another for its name. Small images lack the tool. */
-export async function relabel(paths: string[], signal: AbortSignal): Promise<void> {
+export async function relabel(paths: string[], signal?: AbortSignal): Promise<void> {
   if (await hasSelinux()) await run("restorecon", ["-f", "-"], { input: `${paths.join("\n")}\n`, signal });
 }

@@ -1,6 +1,7 @@
 import { chmod, chown, copyFile, readlink } from "node:fs/promises";
 import { join } from "node:path";
 import { linkAtomically, makeDirectory, removeFile, replaceAtomically, statLink, syncPath } from "../clients/files.ts";
+import { relabel } from "../clients/selinux.ts";
 import { sha256 } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import { STATE_DIR } from "../paths.ts";
@@ -52,6 +53,7 @@ export async function restorePaths(claims: Claims): Promise<void> {
         await chmod(staged, original.mode);
         await syncPath(staged);
       });
+      await relabel([path]);
       await removeFile(original.copy);
     }
   }

@@ -88,7 +88,7 @@ describe("a control plane and its worker", () => {
 
     await killRestoreAt(plane, "/root/good.db", `${STATE}/restoring.json`);
     expect((await plane.failUp()).cause.id).toBe("restore-unfinished");
-    console.log((await restore(plane, "/root/good.db")).output);
+    await restore(plane, "/root/good.db");
 
     expect(await word()).toBe("swordfish");
     expect(await adminOf(plane).kubectl("get", "configmaps")).not.toContain("later");
@@ -110,7 +110,7 @@ describe("a control plane and its worker", () => {
     await plane.configure(BASE);
     for (const name of ["last.tar", "good.db"]) await plane.upload(join(outside, name), `/root/${name}`, 0o600);
     expect((await refusal(plane, "--yes", "/root/good.db")).id).toBe("backup-lacks-keys");
-    console.log((await restore(plane, "/root/last.tar")).output);
+    await restore(plane, "/root/last.tar");
 
     expect(await word()).toBe("swordfish");
     expect(await valueAt(plane, "/registry/secrets/default/kept")).toStartWith("k8s:enc:secretbox:");

@@ -19,8 +19,8 @@ const [blank, used, large, foreign] = disks;
 const partition = await large.partition(320 * MiB);
 afterAll(() => Promise.all(disks.map((disk) => disk[Symbol.asyncDispose]())));
 
-const node = await agentNode(lab, "machine", { disks: [blank.path, used.path, large.path, partition] });
-const client = await lab.node("client", { containerd: "none", images: false });
+const node = await agentNode(lab, "machine", { ipv6: true, disks: [blank.path, used.path, large.path, partition] });
+const client = await lab.node("client", { ipv6: true, containerd: "none", images: false });
 await node.sh("rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*");
 
 const BASE = merge(roleSettings(lab, "etcd"), {
@@ -272,7 +272,10 @@ describe("the kernel and the firewall", () => {
   };
   const rules = () => node.sh("iptables -t nat -S | grep NODE-AGENT || true");
   const tellPeers = async (host) => {
-    await host.write("/etc/systemd/system/peer.socket", "[Socket]\nListenStream=0.0.0.0:8443\nAccept=yes\n");
+    await host.write(
+      "/etc/systemd/system/peer.socket",
+      "[Socket]\nListenStream=0.0.0.0:8443\nListenStream=[::]:8443\nBindIPv6Only=ipv6-only\nAccept=yes\n",
+    );
     await host.write(
       "/etc/systemd/system/peer@.service",
       "[Service]\nStandardInput=socket\nExecStart=sh -c 'grep -qv [a-zA-Z]; printenv REMOTE_ADDR'\n",
@@ -298,7 +301,13 @@ describe("the kernel and the firewall", () => {
     expect(await node.sh("apt-config dump Unattended-Upgrade::Automatic-Reboot")).toContain('"false"');
   });
 
+  test("redirects IPv6 too, on a node that has such an address", async () => {
+    await up(SETTINGS, { node: { ip: [node.ip, node.ipv6] } });
+    expect(await ask(client, `[${node.ipv6}]:4443`)).toBe(client.ipv6);
+  });
+
   test("all of it is back after a flush, and after a reboot without the agent", async () => {
+    await up(SETTINGS);
     const before = await rules();
     await node.sh("iptables -t nat -F NODE-AGENT-REDIRECT");
     expect(actionsOf(await node.up())).toEqual(["restart node-agent-firewall.service"]);
