@@ -1,4 +1,5 @@
 import { closeRestore, refuseHalfRestored } from "../backup/journal.ts";
+import { entriesUsed } from "../clients/download/store.ts";
 import type { DownloadPolicy } from "../clients/download/types.ts";
 import { pinsOf } from "../components/expectations.ts";
 import { earlyStages } from "../components/ground.ts";
@@ -6,16 +7,20 @@ import { renderNode } from "../components/node.ts";
 import type { NodeSpec } from "../components/spec.ts";
 import { specOf } from "../components/spec.ts";
 import { downloadPolicy } from "../config/download-policy.ts";
+import { configHash, forKeeping } from "../config/keepsake.ts";
 import { converge } from "../engine/converge.ts";
 import { buildGraph, subgraph } from "../engine/graph.ts";
+import type { Guards } from "../engine/guards.ts";
 import type { Ledger } from "../engine/ledger.ts";
 import type { Progress } from "../engine/progress.ts";
 import { storeClusterFacts } from "../facts/cluster.ts";
 import type { Gathered } from "../facts/user-data/gather.ts";
 import { remember } from "../facts/user-data/remembered.ts";
+import { STORE_DIR } from "../paths.ts";
 import { KINDS } from "../resources/kinds.ts";
 import type { Resource } from "../resources/resource.ts";
 import { foreignNode, hostVetting } from "./admit.ts";
+import { pruneUnused } from "./generations.ts";
 import type { LoadedNode } from "./load.ts";
 import { loadNode } from "./load.ts";
 import type { Recorder } from "./record.ts";
@@ -26,8 +31,20 @@ export interface Running {
   signal: AbortSignal;
 }
 
+export interface Wishes {
+  adopt?: boolean;
+  guards?: Guards;
+  /** The generation that this run goes back to. */
+  replacing?: number;
+  amend?(resource: Resource): Resource;
+}
+
 /** One attempt to make the node match a config. */
-export async function bringUp(gathered: Gathered, { adopt }: { adopt?: boolean }, running: Running): Promise<NodeSpec> {
+export async function bringUp(
+  gathered: Gathered,
+  { adopt, guards, replacing, amend }: Wishes,
+  running: Running,
+): Promise<NodeSpec> {
   const { progress, recorder, signal } = running;
   const waiter = { signal, waiting: (reason: string) => progress.waiting("facts", reason) };
   const load = (early: boolean): Promise<LoadedNode> =>
@@ -57,16 +74,23 @@ export async function bringUp(gathered: Gathered, { adopt }: { adopt?: boolean }
     progress,
     signal,
     facts,
+    guards,
     vetFacts: (learnt) => vet(specOf(survey, learnt)),
     storeFacts: storeClusterFacts,
     render(learnt) {
       node = specOf(survey, learnt);
       recorder.node = describe(node);
-      return renderNode(node);
+      return amend ? renderNode(node).map(amend) : renderNode(node);
     },
     downloadPolicy: () => downloadPolicy(survey.config),
   });
-  await ledger.recordSuccess(resources, pinsOf(node, resources));
+
+  const origin = {
+    config: configHash(gathered.sources),
+    sources: forKeeping(gathered.sources),
+    stored: entriesUsed(STORE_DIR),
+  };
+  if (await ledger.recordSuccess(resources, pinsOf(node, resources), origin, replacing)) await pruneUnused(ledger);
   await closeRestore();
   return node;
 }

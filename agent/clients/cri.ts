@@ -38,8 +38,11 @@ export interface Cri {
   /** Fails on a runtime that is too old to say. */
   cgroupDriver(): Promise<"systemd" | "cgroupfs">;
   images(): Promise<{ names: string[]; pinned: boolean }[]>;
+  hasImage(name: string): Promise<boolean>;
+  pullImage(name: string): Promise<void>;
 }
 
+const PULL_DEADLINE_MS = 1_800_000;
 const SANDBOX_READY = 0;
 const CONTAINER_RUNNING = 1;
 const CONTAINER_EXITED = 2;
@@ -105,6 +108,19 @@ export function connectCri(socket: string, signal: AbortSignal): Cri {
     },
     cgroupDriver: async () =>
       (await call("RuntimeService/RuntimeConfig")).child(1).number(1) === 0 ? "systemd" : "cgroupfs",
+    hasImage: async (name) =>
+      (await call("ImageService/ImageStatus", textField(1, textField(1, name)))).child(1).text(1) !== "",
+
+    async pullImage(name) {
+      await callGrpc(
+        socket,
+        "/runtime.v1.ImageService/PullImage",
+        textField(1, textField(1, name)),
+        signal,
+        PULL_DEADLINE_MS,
+      );
+    },
+
     async images() {
       return (await call("ImageService/ListImages")).children(1).map((image) => ({
         names: [...image.texts(2), ...image.texts(3)],

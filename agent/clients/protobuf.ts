@@ -64,7 +64,8 @@ export class Message {
   }
 }
 
-export function textField(field: number, text: string): Buffer {
+/** Text, or a message that is already encoded. */
+export function textField(field: number, text: string | Buffer): Buffer {
   const bytes = Buffer.from(text);
   return Buffer.concat([encodeVarint(field * 8 + 2), encodeVarint(bytes.length), bytes]);
 }

@@ -3,6 +3,7 @@ import template from "../../units/etcd.service" with { type: "text" };
 import { hostPort, isIp } from "../cidr.ts";
 import { discovers } from "../config/rules/discovery.ts";
 import { ownMember, usesEtcdTls } from "../config/rules/etcd.ts";
+import { joinsCluster } from "../config/rules/growth.ts";
 import type { Member } from "../config/schema/etcd.ts";
 import type { Flags } from "../config/schema/values.ts";
 import { etcdFlagsFor } from "../config/versions.ts";
@@ -12,14 +13,18 @@ import { switchLinkOf } from "../resources/artifact.ts";
 import type { EtcdTarget } from "../resources/etcd/access.ts";
 import { etcdData } from "../resources/etcd/data.ts";
 import { mounted } from "../resources/etcd/mount.ts";
+import type { PeerUrlResource } from "../resources/etcd/peer-url.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
 import { pairPaths } from "../resources/pki/layout.ts";
 import type { Resource } from "../resources/resource.ts";
+import { place } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { systemUser } from "../resources/user.ts";
 import { backupTimer } from "./backup.ts";
+import type { Entry } from "./control-plane/entry.ts";
 import { discoveryEnvironment, discoverySeat } from "./etcd-discovery.ts";
+import { hasPeers, seating } from "./etcd-seat.ts";
 import { commandLine } from "./formats/systemd.ts";
 import { NOTICE, toArguments } from "./formats/text.ts";
 import { machine } from "./machine/index.ts";
@@ -27,6 +32,7 @@ import { type ControlPlanePki, type EtcdPki, etcdPki } from "./pki.ts";
 import { program, usesImagesOwn, versionOf } from "./programs.ts";
 import { unitFile } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
+import { turnsOf } from "./turns.ts";
 
 export interface Etcd {
   resources: Resource[];
@@ -72,7 +78,8 @@ export function etcdMountOf(node: NodeSpec): string | undefined {
   return [node.etcdMount, ...holding].sort((a, b) => b.length - a.length)[0];
 }
 
-export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
+/** A control plane that joins has its keys after `entry.keys`, and may take its seat after `entry.admitted`. */
+export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki, entry: Entry = { keys: [], admitted: [] }): Etcd {
   const { data_dir: directory, tls, flags: own, quorum_timeout: quorumTimeout } = node.config.etcd;
   const { self, all } = etcdMembers(node);
   const mountPoint = node.etcdMount ?? "/";
@@ -87,7 +94,14 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   const names = unique([self.host, "127.0.0.1", ...(domain ? [domain, `*.${domain}`] : [])]);
   const after = controlPlane?.beforeEtcd ?? [];
   const pki = tls
-    ? etcdPki(node.config.pki, { name: self.name, names, dataDir: directory, user, after, needs: disk })
+    ? etcdPki(node.config.pki, {
+        name: self.name,
+        names,
+        dataDir: directory,
+        user,
+        after,
+        needs: [...disk, ...entry.keys],
+      })
     : undefined;
   const data = etcdData(
     {
@@ -96,7 +110,7 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
       member: self.name,
       firstMembers: all.map(({ name, host }) => `${name}=${host}`).sort(),
       authorities: [pki?.ca, controlPlane?.ca].filter((authority) => authority !== undefined),
-      expected: node.pins !== undefined,
+      expected: node.pins !== undefined && !hasPeers(node),
       adopt: node.adopting,
     },
     { needs: [...disk, ...after, ...(pki ? [pki.ca] : [])] },
@@ -112,17 +126,19 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   const serviceFile = unitFile("etcd.service", template, values, { needs: disk.length > 0 ? [data] : [] });
   const environment = discoveryEnvironment(node);
   const seat = discoverySeat(node, etcdUrl(node, self.host, ETCD_PORTS.peer), [data]);
+  // The cluster waits for a learner, so all that it needs to start is at hand before it is added.
+  const among = seating(node, pki, [data, ...installed, ...entry.admitted]);
+  const { turn, quorum } = turnsOf(node);
+  const several = hasPeers(node) || environment.length > 0;
   const service = unit("etcd.service", {
-    needs: [user, data, ...seat],
+    needs: [user, data, ...seat, ...among.seat],
+    guards: [turn, ...quorum],
     restartOn: [...installed, serviceFile, ...environment, ...(pki ? [pki.ca, pki.server, pki.peer] : [])],
   });
   const url = `${String(flags["listen-metrics-urls"]).split(",")[0]}/health`;
+  const vote = among.vote(service);
   const ready = {
-    ...healthy(
-      service,
-      { url },
-      all.length > 1 || environment.length > 0 ? quorumTimeout : node.config.node.wait_timeout,
-    ),
+    ...healthy(service, { url }, several ? quorumTimeout : node.config.node.wait_timeout, vote),
     meaning:
       all.length > 1
         ? `it has no quorum: ${Math.floor(all.length / 2) + 1} of ${all.map(({ host }) => host).join(", ")} must be up and reach each other on port ${ETCD_PORTS.peer}`
@@ -130,7 +146,18 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
   };
   const client = etcdctl(node, join(installed[0] ? switchLinkOf(installed[0]) : dirname(binary.path), "etcdctl"), pki);
   // A lone member is ready before an API server has loaded. Several may take minutes, and the API server gives up in 20 s.
-  const usable = all.length > 1 || environment.length > 0 ? ready : service;
+  const usable = several ? ready : service;
+  const address: PeerUrlResource = {
+    ...place("etcd-peer-url", "etcd's peer URL", { needs: [ready, ...(pki ? [pki.client] : [])] }),
+    etcd: {
+      endpoints: [etcdUrl(node, "127.0.0.1", ETCD_PORTS.client)],
+      caPath: pki?.ca.certPath,
+      certPath: pki?.client.certPath,
+      keyPath: pki?.client.keyPath,
+    },
+    peerUrls: String(flags["initial-advertise-peer-urls"]),
+    timeoutMs: node.config.node.wait_timeout,
+  };
   return {
     usable,
     ready,
@@ -143,8 +170,13 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki): Etcd {
       serviceFile,
       ...environment,
       ...seat,
+      ...among.seat,
+      turn,
+      ...quorum,
       service,
+      ...vote,
       ready,
+      address,
       ...client,
       ...backupTimer(node, ready),
     ],
@@ -178,6 +210,8 @@ function etcdFlags(node: NodeSpec, pki: EtcdPki | undefined): Partial<Flags> {
     "initial-cluster-token": discovering
       ? undefined
       : `node-agent-${fingerprint(all.map(({ name }) => name).sort()).slice(0, 12)}`,
+    // Should it start before it has a seat, it fails, and does not begin a cluster of its own.
+    "initial-cluster-state": joinsCluster(node.config) ? "existing" : undefined,
     "snapshot-count": 10_000,
     ...(pki && { ...mutualTls("", pki.server, pki.ca.certPath), ...mutualTls("peer-", pki.peer, pki.ca.certPath) }),
     ...(version && etcdFlagsFor(version)),

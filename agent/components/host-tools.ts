@@ -1,5 +1,6 @@
 import { runsEtcd } from "../config/rules/etcd.ts";
 import type { Expectations } from "../doctor/checks/host/context.ts";
+import { usesBalancer } from "./balancer.ts";
 import type { NodeSpec } from "./spec.ts";
 
 export function hostTools(node: NodeSpec): string[] {
@@ -10,6 +11,9 @@ export function hostTools(node: NodeSpec): string[] {
 export function toolsOf(node: NodeSpec): Expectations["tools"] {
   return [
     ...(runsEtcd(node.config) ? [{ program: "useradd", why: "etcd runs as a user of its own" }] : []),
+    ...(usesBalancer(node.config) && !node.config.balancer.image
+      ? [{ program: "haproxy", why: "the balancer needs it" }]
+      : []),
     ...(node.config.logs.rotate.length > 0 ? [{ program: "logrotate", why: "logs.rotate needs it" }] : []),
     ...(node.config.role === "etcd" ? [] : toolsForPods(node)),
   ];

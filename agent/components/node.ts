@@ -3,6 +3,7 @@ import { type FileResource, isFile } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit, unit } from "../resources/unit.ts";
 import { storeLabel } from "./awkward-host.ts";
+import { behindBalancer } from "./balancer.ts";
 import { controlPlane } from "./control-plane/index.ts";
 import { etcd, etcdMountOf } from "./etcd.ts";
 import { groundOf, onGround } from "./ground.ts";
@@ -12,11 +13,12 @@ import { configFailure, withOwnUnits } from "./own/units.ts";
 import { tools } from "./programs.ts";
 import { unitFile, withReload } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";
-import { logRotation } from "./upkeep.ts";
+import { withUpgrade } from "./upgrade.ts";
+import { logRotation, renewalTimer } from "./upkeep.ts";
 import { worker } from "./worker.ts";
 
 const ROLES: Record<NodeSpec["config"]["role"], (node: NodeSpec) => Resource[]> = {
-  worker: (node) => worker(node, joined(node)),
+  worker: (node) => worker(node, behindBalancer(node, joined(node))),
   "control-plane": (node) => worker(node, controlPlane(node)),
   etcd: (node) => etcd(node).resources,
 };
@@ -26,7 +28,7 @@ export function renderNode(given: NodeSpec): Resource[] {
   const node = { ...given, etcdMount: etcdMountOf(given) };
   const ground = groundOf(node);
   const programs = tools(node);
-  const services = [...ROLES[node.config.role](node), ...logRotation(node)];
+  const services = [...withUpgrade(node, ROLES[node.config.role](node)), ...logRotation(node), ...renewalTimer(node)];
   const label = storeLabel(node, [...services, ...programs]);
   const onTop = [...services, ...programs, ...target(services)].map((resource) => onGround(resource, ground, label));
   const all = [...ground.resources, ...label, ...onTop];

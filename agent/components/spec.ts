@@ -2,6 +2,7 @@ import { addressBits, type Family, familyOf, hostPort, nthAddress, prefixLength 
 import { knownVersions } from "../config/catalog.ts";
 import { clusterRanges } from "../config/cluster-ranges.ts";
 import { runsFlannelUnit } from "../config/rules/flannel.ts";
+import { joinsCluster } from "../config/rules/growth.ts";
 import type { Config } from "../config/schema/index.ts";
 import { isSupported, minorOf, skewProblem } from "../config/versions.ts";
 import { type AddressChoice, chooseAddress } from "../facts/address.ts";
@@ -76,10 +77,14 @@ export function specOf(survey: Survey, facts: ClusterFacts): NodeSpec {
     ip,
     firstAddresses: survey.address.ips,
     families: families ?? address.ips.map(familyOf),
-    api: isWorker ? facts.api : { server: apiAt(ip) },
+    api: isWorker ? workersApi(config, facts) : { server: apiAt(ip) },
     localApi: apiAt(ip),
     // Every control plane must publish the same one.
-    sharedApi: plane.endpoint ?? apiAt(config.etcd.members[0]?.host ?? ip),
+    sharedApi:
+      plane.endpoint ??
+      facts.sharedApi ??
+      (joinsCluster(config) ? config.join.endpoint : undefined) ??
+      apiAt(config.etcd.members[0]?.host ?? ip),
     podCidrs: kubernetes.pod_cidr ?? published?.podCidrs,
     serviceCidrs,
     dnsAddresses: kubernetes.dns_address ?? published?.dnsAddresses ?? usualDnsAddress(serviceCidrs),
@@ -102,6 +107,13 @@ export function specOf(survey: Survey, facts: ClusterFacts): NodeSpec {
       : (published?.externalCloud ?? false),
     servingFromCa: Boolean(config.kubelet.config.serverTLSBootstrap ?? published?.servingFromCa),
   };
+}
+
+function workersApi({ balancer }: Config, { api }: ClusterFacts): NodeSpec["api"] {
+  // No API server's certificate covers loopback, but all have this name.
+  return api && balancer.enabled
+    ? { server: `https://127.0.0.1:${balancer.port}`, serverName: api.serverName ?? "kubernetes" }
+    : api;
 }
 
 function ownSettings({ config, canSign }: Survey, family: Family): ClusterSettings {

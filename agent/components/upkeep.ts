@@ -26,6 +26,18 @@ export function watchdogTimer(node: NodeSpec, kubeletReady: Resource): Resource[
   ]);
 }
 
+/** A worker has no such timer: its kubelet renews its own certificates. */
+export function renewalTimer({ config, installed }: NodeSpec): Resource[] {
+  const hasCertificates = config.role === "control-plane" || (config.role === "etcd" && config.etcd.tls);
+  const job = {
+    description: "Renew certificates that are due",
+    command: [installed.agent, "certs", "renew", "--due"],
+    everyMs: 24 * HOUR_MS,
+    firstMs: HOUR_MS,
+  };
+  return hasCertificates && config.pki.auto_renew ? recurring("renew", job) : [];
+}
+
 export function logRotation({ config: { logs } }: NodeSpec): Resource[] {
   if (logs.rotate.length === 0) return [];
   // The programs that write these logs cannot be told to open them anew.

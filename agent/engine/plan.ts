@@ -20,6 +20,22 @@ export interface PlanInputs {
   warn(message: string): void;
 }
 
+/** Throws what `converge` would throw before it began. */
+export async function vetAll(resources: Resource[], { kinds, ledger, facts, signal, warn }: PlanInputs): Promise<void> {
+  for (const resource of resources) {
+    const memory = ledger.entries.get(resource.id)?.memory;
+    await kindOf(kinds, resource).vet?.(resource, {
+      signal,
+      facts,
+      memory,
+      prepared: undefined,
+      changedInputs: [],
+      inputStamps: {},
+      warn,
+    });
+  }
+}
+
 /** What `converge` would do, in an order in which it could do it. Changes nothing. */
 export async function plan(
   resources: Resource[],

@@ -7,6 +7,11 @@ export interface ClusterFacts {
   version?: string;
   settings?: ClusterSettings;
   nodePodCidrs?: string[];
+  /** Learnt by a control plane that joins: the address that the cluster gives out, and its other control planes. */
+  sharedApi?: string;
+  controlPlanes?: string[];
+  /** The newest etcd that has been let near this node's data, once that is not the first. */
+  etcdVersion?: string;
 }
 
 export interface ApiServer {

@@ -151,11 +151,11 @@ export function whereaboutsOf({ name, host, address }: Pick<Survey, "name" | "ho
 
 async function addressWishes(config: Config, { pins, facts, cloud }: Known): Promise<AddressWishes> {
   const { role, node, join, etcd } = config;
-  // A control plane's way to its own API says nothing, but its way to an external etcd does.
+  // A control plane's way to its own API says nothing, but its way to an external etcd, or to the cluster that it joins, does.
   const peer =
     role === "worker"
       ? (join.endpoint ?? facts.api?.server ?? (await serverInKubeconfig(join.kubeconfig)))
-      : etcd.endpoints[0];
+      : (etcd.endpoints[0] ?? join.endpoint);
   const undecided = !(node.ip ?? node.interface ?? node.subnets) && role !== "worker";
   return {
     ips: node.ip,

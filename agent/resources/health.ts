@@ -21,9 +21,14 @@ export interface HealthResource extends Resource {
   timeoutMs: number;
 }
 
-export function healthy(service: UnitResource, probe: Probe, timeoutMs: number): HealthResource {
+export function healthy(
+  service: UnitResource,
+  probe: Probe,
+  timeoutMs: number,
+  needs: Resource[] = [],
+): HealthResource {
   const id = `${service.name.replace(".service", "")} answers`;
-  return { ...place("health", id, { needs: [service] }), unit: service.name, probe, timeoutMs };
+  return { ...place("health", id, { needs: [service, ...needs] }), unit: service.name, probe, timeoutMs };
 }
 
 export const healthKind: Kind<HealthResource> = {

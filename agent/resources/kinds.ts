@@ -1,4 +1,6 @@
 import { artifactKind } from "./artifact.ts";
+import { balancerListKind, balancerRefreshKind } from "./balancer.ts";
+import { admittedKind, clusterKeysKind } from "./cluster/entry.ts";
 import { ownClusterKind } from "./cluster/own.ts";
 import { servingPlaceholderKind } from "./cluster/serving-placeholder.ts";
 import { tokenKind } from "./cluster/token.ts";
@@ -6,6 +8,9 @@ import { etcdDataKind } from "./etcd/data.ts";
 import { discoveryKind } from "./etcd/discovery.ts";
 import { etcdKeyKind } from "./etcd/key.ts";
 import { mountedKind } from "./etcd/mount.ts";
+import { peerUrlKind } from "./etcd/peer-url.ts";
+import { seatKind, voteKind } from "./etcd/seat.ts";
+import { quorumKind, turnKind } from "./etcd/turn.ts";
 import { fileKind } from "./file.ts";
 import { healthKind } from "./health.ts";
 import { imageKind } from "./image.ts";
@@ -28,6 +33,10 @@ import type { Kinds } from "./resource.ts";
 import { labelKind } from "./selinux.ts";
 import { staticPodKind } from "./static-pod.ts";
 import { daemonReloadKind, unitKind } from "./unit.ts";
+import { drainKind, uncordonKind } from "./upgrade/drain.ts";
+import { pullKind } from "./upgrade/pull.ts";
+import { upgradeSnapshotKind } from "./upgrade/snapshot.ts";
+import { versionStepKind } from "./upgrade/step.ts";
 import { userKind } from "./user.ts";
 
 /** The ledger stores these names, so none is ever renamed or dropped. */
@@ -38,6 +47,20 @@ export const KINDS: Kinds = {
   "bootstrap-token": tokenKind,
   "etcd-data": etcdDataKind,
   mounted: mountedKind,
+  "etcd-seat": seatKind,
+  "etcd-vote": voteKind,
+  "etcd-peer-url": peerUrlKind,
+  "etcd-turn": turnKind,
+  "etcd-quorum": quorumKind,
+  "cluster-keys": clusterKeysKind,
+  admitted: admittedKind,
+  pull: pullKind,
+  drain: drainKind,
+  uncordon: uncordonKind,
+  "upgrade-snapshot": upgradeSnapshotKind,
+  "version-step": versionStepKind,
+  "balancer-list": balancerListKind,
+  "balancer-refresh": balancerRefreshKind,
   "own-cluster": ownClusterKind,
   "serving-placeholder": servingPlaceholderKind,
   "static-pod": staticPodKind,

@@ -19,7 +19,8 @@ export interface StaticPodResource extends Resource {
   directory: string;
   /** Has `INPUTS_MARK` as the value of `INPUTS_ANNOTATION`. */
   manifest: string;
-  probe: Probe;
+  /** Without one, it is enough that it runs. */
+  probe?: Probe;
   criSocket: string;
   timeoutMs: number;
 }
@@ -86,7 +87,9 @@ export const staticPodKind: Kind<StaticPodResource, Placed> = {
           PULL_PATIENCE_MS,
         );
       }
-      const trouble = container?.running ? await runProbe(probe, context.signal) : "its container is not running";
+      const trouble = container?.running
+        ? probe && (await runProbe(probe, context.signal))
+        : "its container is not running";
       if (trouble === undefined) return;
       throw new NotYet(Exit.service, {
         id: "service-silent",

@@ -3,31 +3,41 @@ import { earlyStages } from "../../components/ground.ts";
 import { renderNode } from "../../components/node.ts";
 import { specOf } from "../../components/spec.ts";
 import { subgraph } from "../../engine/graph.ts";
+import { describeHold } from "../../engine/hold.ts";
 import { type PlannedChange, plan } from "../../engine/plan.ts";
 import { asFailure, Exit, errorMessage } from "../../errors.ts";
 import { gather } from "../../facts/user-data/gather.ts";
 import { count } from "../../format.ts";
 import { KINDS } from "../../resources/kinds.ts";
 import { foreignNode, hostVetting } from "../admit.ts";
+import { regather } from "../generations.ts";
 import { loadNode, requireRoot } from "../load.ts";
 import { maskedDiff } from "../output/diff.ts";
 import { paint, printable, printJson, printResult, printWarning } from "../output/print.ts";
 import type { Options } from "../program.ts";
+import { holdOn } from "../roll-back.ts";
 
 type Shown = Omit<PlannedChange, "content"> & { diff?: string };
 
-export async function showPlan(options: Options & { check?: boolean; adopt?: boolean }): Promise<number> {
+export async function showPlan(
+  options: Options & { check?: boolean; adopt?: boolean; retry?: boolean },
+): Promise<number> {
   requireRoot("plan");
   const { signal } = new AbortController();
+  const gathered = await gather(options.config ?? [], { signal, waiting: printWarning });
+  const hold = options.retry ? undefined : await holdOn(gathered);
   const loaded = await loadNode(
-    await gather(options.config ?? [], { signal, waiting: printWarning }),
+    hold ? await regather(hold.sources) : gathered,
     { signal, waiting: printWarning },
     { patient: false, adopt: options.adopt, early: true },
   );
   const { survey, ledger, facts } = loaded;
   const node = specOf(survey, facts);
 
-  const warnings = [...survey.warnings];
+  const warnings = [
+    ...survey.warnings,
+    ...(hold ? [`${describeHold(hold)}. \`agent plan --retry\` shows what it would change.`] : []),
+  ];
   if (foreignNode(loaded) && !options.adopt)
     warnings.push("another tool has made this machine a node, so `up` needs --adopt");
   await hostVetting((message) => warnings.push(message))(node).catch((error) => {
@@ -45,9 +55,10 @@ export async function showPlan(options: Options & { check?: boolean; adopt?: boo
   });
   const changes = planned.map(({ content, ...change }): Shown => ({ ...change, diff: content && maskedDiff(content) }));
   for (const warning of warnings) printWarning(warning);
-  if (options.json) printJson({ node: { name: node.name, addresses: node.address.ips }, changes, warnings });
+  if (options.json)
+    printJson({ node: { name: node.name, addresses: node.address.ips }, held: hold !== undefined, changes, warnings });
   else printResult([...changes.map(formatChange), summary(changes)].join("\n"));
-  return options.check && changes.length > 0 ? Exit.findings : Exit.done;
+  return options.check && (changes.length > 0 || hold) ? Exit.findings : Exit.done;
 }
 
 const MARKS: Partial<Record<PlannedChange["action"], string>> = { create: "+", install: "+", start: "+", remove: "-" };

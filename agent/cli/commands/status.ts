@@ -1,14 +1,18 @@
+import { describeHold, HOLD_REMEDY, readHold } from "../../engine/hold.ts";
 import { type Result, type ResultStep, readResult } from "../../engine/result.ts";
 import { Exit } from "../../errors.ts";
 import { formatDuration } from "../../format.ts";
 import { RESULT_FILE } from "../../paths.ts";
-import { formatCause, formatWarning, printable, printJson, printResult } from "../output/print.ts";
+import { formatCause, formatWarning, printable, printJson, printResult, printWarning } from "../output/print.ts";
 import { currentActivity, describeStep } from "../output/steps.ts";
 import type { Options } from "../program.ts";
 
 export async function status({ json }: Options): Promise<number> {
   const result = await readResult(RESULT_FILE);
-  if (json) printJson(result ?? { outcome: "none" });
+  // Only root may read it, as it holds a config. Others learn of it from the last run's cause.
+  const hold = process.geteuid?.() === 0 ? await readHold() : undefined;
+  if (hold) printWarning(`${describeHold(hold)}. ${HOLD_REMEDY}`);
+  if (json) printJson({ ...(result ?? { outcome: "none" }), held: hold && { at: hold.at, cause: hold.cause } });
   else printResult(result ? formatResult(result) : "The agent has not run since this machine started.");
   return Exit.done;
 }

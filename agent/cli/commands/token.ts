@@ -1,12 +1,19 @@
 import { randomInt } from "node:crypto";
+import TOML from "@iarna/toml";
 import { certificatesIn, publicKeyHash } from "../../clients/certificates.ts";
 import { connectKube, type Kube, refusedWith } from "../../clients/kube.ts";
-import { parseKubeconfig } from "../../config/kubeconfig.ts";
+import { parseDocument } from "../../config/document.ts";
 import { duration } from "../../config/schema/values.ts";
+import { siblingConfig } from "../../config/sibling.ts";
+import { valueAt } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
+import type { KeyFiles } from "../../resources/cluster/sealed-keys.ts";
+import { publishKeys, readSharedKeys } from "../../resources/cluster/sealed-keys.ts";
 import { SECRETS, storeToken, TOKEN_TYPE, tokenPath } from "../../resources/cluster/token.ts";
 import { CLUSTER_INFO } from "../../resources/join/discovery.ts";
 import { readAdminAccess } from "../../resources/pki/access.ts";
+import { kubeconfigPath } from "../../resources/pki/layout.ts";
+import { goodGeneration } from "../generations.ts";
 import { requireRoot } from "../load.ts";
 import { printable, printJson, printResult } from "../output/print.ts";
 import type { Options } from "../program.ts";
@@ -16,30 +23,69 @@ async function connect(): Promise<Kube> {
   return connectKube(await readAdminAccess(), new AbortController().signal);
 }
 
-export async function createToken(options: Options & { ttl: string; description: string }): Promise<number> {
-  const ttl = duration.safeParse(options.ttl);
-  if (!ttl.success)
-    throw new Failure(Exit.config, { id: "usage", summary: `--ttl: expected ${ttl.error.issues[0]?.message}` });
+interface CreateOptions extends Options {
+  ttl?: string;
+  description: string;
+  controlPlane?: boolean;
+}
+
+const LONGEST_FOR_KEYS_MS = 86_400_000;
+
+export async function createToken(options: CreateOptions): Promise<number> {
+  const ttlMs = lifetimeOf(options);
   await using kube = await connect();
-  const info = await kube.send<{ data: { kubeconfig: string } }>("GET", CLUSTER_INFO);
-  const { server, ca = "" } = parseKubeconfig(info.data.kubeconfig);
+  const shared = options.controlPlane ? await sharedWithControlPlanes() : undefined;
+  // The admin's server is the stable endpoint if there is one, and otherwise this node, which is known to be up.
+  const { server, ca = "" } = await readAdminAccess(["admin", "super-admin"].map(kubeconfigPath));
   const token = `${randomText(6)}.${randomText(16)}`;
-  // As for kubeadm, 0 is for ever.
-  const expires = await storeToken(kube, token, ttl.data || Number.POSITIVE_INFINITY, options.description);
+  const expires = await storeToken(kube, token, ttlMs, options.description);
+  const certificateKey = shared && (await publishKeys(kube, token, shared.keys));
 
   const endpoint = server.replace("https://", "");
   const caHash = certificatesIn(ca).map(publicKeyHash)[0];
-  const trust = (await showsClusterInfo()) ? `ca_hash = "${caHash}"` : `ca = """\n${ca}"""`;
   const lifetime = expires ? `expires at ${expires}` : "never expires";
-  const userData = `#node-agent\n# The token ${lifetime}.\n[join]\nendpoint = "${endpoint}"\ntoken = "${token}"\n${trust}`;
+  const userData = [
+    "#node-agent",
+    `# The token ${lifetime}.`,
+    ...(shared ? ["# Until then, whoever reads this can take over the cluster.", shared.config] : []),
+    "[join]",
+    `endpoint = "${endpoint}"`,
+    `token = "${token}"`,
+    (await showsClusterInfo()) ? `ca_hash = "${caHash}"` : `ca = """\n${ca}"""`,
+    ...(certificateKey ? [`certificate_key = "${certificateKey}"`] : []),
+  ].join("\n");
   // This is the one place where a secret is meant to be printed.
   printResult(
     options.json
-      ? JSON.stringify({ token, endpoint, caHash, expires: expires ?? null, userData: `${userData}\n` }, null, 2)
+      ? JSON.stringify(
+          { token, endpoint, caHash, certificateKey, expires: expires ?? null, userData: `${userData}\n` },
+          null,
+          2,
+        )
       : userData,
   );
   if (!options.json && !process.stdout.isTTY) process.stderr.write(`The token ${token.slice(0, 6)} ${lifetime}.\n`);
   return Exit.done;
+}
+
+function lifetimeOf({ controlPlane, ttl = controlPlane ? "2h" : "24h" }: CreateOptions): number {
+  const { data, error } = duration.safeParse(ttl);
+  if (error) throw new Failure(Exit.config, { id: "usage", summary: `--ttl: expected ${error.issues[0]?.message}` });
+  // As for kubeadm, 0 is for ever.
+  const ttlMs = data || Number.POSITIVE_INFINITY;
+  if (!controlPlane || ttlMs <= LONGEST_FOR_KEYS_MS) return ttlMs;
+  throw new Failure(Exit.config, {
+    id: "usage",
+    summary: "--ttl: a token that opens the cluster's keys lasts 24h at most",
+    remedy: "For longer, give each control plane the keys under [pki], and join.endpoint.",
+  });
+}
+
+async function sharedWithControlPlanes(): Promise<{ config: string; keys: KeyFiles }> {
+  const { sources, pins } = await goodGeneration();
+  const { data } = parseDocument(sources);
+  const keys = await readSharedKeys(valueAt(data, ["etcd", "endpoints"]) !== undefined);
+  return { config: TOML.stringify(siblingConfig(data, pins.versions) as TOML.JsonMap), keys };
 }
 
 export async function listTokens({ json }: Options): Promise<number> {

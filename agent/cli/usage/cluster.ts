@@ -10,13 +10,24 @@ export function clusterCommands(program: Command, define: Define): void {
   const token = program.command("token").description("manage bootstrap tokens, on a control plane");
   const tokenCommands = (): Promise<typeof import("../commands/token.ts")> => import("../commands/token.ts");
   define(token, "create", tokenCommands, "createToken")
-    .description("print the complete user-data for a new worker")
-    .option("--ttl <duration>", 'how long it lasts, such as 2h, 365d or "forever"', "24h")
+    .description("print the complete user-data for a new node")
+    .option("--control-plane", "for a control plane, and not a worker")
+    .option(
+      "--ttl <duration>",
+      'how long it lasts, such as 2h, 365d or "forever" (default: 24h, or 2h for a control plane)',
+    )
     .option("--description <text>", "what it is for", "");
   define(token, "list", tokenCommands, "listTokens").description("list the tokens, without their secrets");
   define(token, "delete <id>", tokenCommands, "deleteToken").description("delete a token");
 
-  const certs = program.command("certs").description("manage certificates, on a control plane");
+  const certs = program.command("certs").description("manage this node's certificates");
+  const certsCommands = (): Promise<typeof import("../commands/certs.ts")> => import("../commands/certs.ts");
+  define(certs, "check", certsCommands, "check").description(
+    "list them with their expiry; exit 8 if one has less than 30 days left",
+  );
+  define(certs, "renew", certsCommands, "renew")
+    .description("issue them anew, and restart what reads them")
+    .option("--due", "only those with less than 30 days left; a timer runs this");
   define(certs, "approve", () => import("../commands/approve.ts"), "approve").description(
     "approve kubelets' requests for serving certificates of their own; a timer runs this",
   );

@@ -7,12 +7,17 @@ export function nodeCommands(program: Command, define: Define): void {
     .description("make the node match its config, and prove that it works")
     .option(...CONFIG_OPTION)
     .option("--no-wait", "exit 7 if another run holds the lock, instead of waiting for it")
-    .option("--adopt", "take over a node, or etcd data, that another tool made");
+    .option("--adopt", "take over a node, or etcd data, that another tool made")
+    .option("--retry", "try a change again that was rolled back");
   define(program, "plan", () => import("../commands/plan.ts"), "showPlan")
     .description("show what up would change")
     .option(...CONFIG_OPTION)
     .option("--check", "exit 8 if anything would change")
-    .option("--adopt", "show what up --adopt would change");
+    .option("--adopt", "show what up --adopt would change")
+    .option("--retry", "show what up --retry would change");
+  define(program, "rollback", () => import("../commands/rollback.ts"), "rollback").description(
+    "go back to the config and versions that worked before these",
+  );
   define(program, "reset", () => import("../commands/reset.ts"), "reset")
     .description("take the node apart, so that it can join again")
     .option("-y, --yes", "do not ask")
@@ -34,6 +39,9 @@ export function nodeCommands(program: Command, define: Define): void {
     .requiredOption("--kubelet <url>", "the kubelet's health check")
     .requiredOption("--grace <seconds>", "how long either may be silent");
 
+  define(program, "balancer", () => import("../commands/balancer.ts"), "balancer").description(
+    "make the local balancer's list equal to the cluster's API servers; a timer runs this",
+  );
   define(program, "validate", () => import("../commands/validate.ts"), "validate")
     .description("check a config, on any machine")
     .option(...CONFIG_OPTION);

@@ -1,5 +1,7 @@
-import { join, resolve } from "node:path";
+import { readdir, rm } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
 import { Exit, errorCode, errorMessage, Failure } from "../../errors.ts";
+import { ifPresent } from "../files.ts";
 import { untilAborted } from "../http.ts";
 import { warnOfSha1 } from "./bytes.ts";
 import { type Digest, HEX_LENGTH, parseDigest } from "./digest.ts";
@@ -86,6 +88,22 @@ export function openStore(root: string, limits: Partial<Limits> = {}): Store {
       });
     },
   };
+}
+
+/** The entries that this process has asked the store at `root` for. */
+export function entriesUsed(root: string): string[] {
+  return [...queues.keys()]
+    .filter((entry) => dirname(entry) === resolve(root, "v1"))
+    .map((entry) => basename(entry))
+    .sort();
+}
+
+/** What a kill leaves of an entry fails its manifest, and so counts as missing. */
+export async function pruneStore(root: string, keep: (entry: string) => boolean): Promise<void> {
+  const entries = resolve(root, "v1");
+  for (const entry of (await ifPresent(readdir(entries))) ?? []) {
+    if (/^sha\d+-/.test(entry) && !keep(entry)) await rm(join(entries, entry), { recursive: true, force: true });
+  }
 }
 
 async function reuse(entry: string, digest: Digest, rehash: boolean): Promise<Stored | undefined> {

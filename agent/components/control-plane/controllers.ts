@@ -1,4 +1,5 @@
 import { discovers } from "../../config/rules/discovery.ts";
+import { joinsCluster } from "../../config/rules/growth.ts";
 import type { Flags } from "../../config/schema/values.ts";
 import type { KubeconfigResource } from "../../resources/pki/kubeconfig.ts";
 import { PKI_DIR } from "../../resources/pki/layout.ts";
@@ -56,7 +57,7 @@ function controller(
   settings: Part["settings"],
 ): Part {
   const { members, endpoints } = node.config.etcd;
-  const alone = members.length <= 1 && endpoints.length === 0 && !discovers(node.config);
+  const alone = members.length <= 1 && endpoints.length === 0 && !discovers(node.config) && !joinsCluster(node.config);
   const port = Number(settings.flags["secure-port"] ?? CONTROLLER_PORTS[name]);
   return {
     name,

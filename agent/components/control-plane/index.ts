@@ -2,6 +2,7 @@ import { runsEtcd, usesEtcdTls } from "../../config/rules/etcd.ts";
 import { runsFlannelUnit } from "../../config/rules/flannel.ts";
 import type { ClusterSettings } from "../../facts/cluster.ts";
 import { ownCluster } from "../../resources/cluster/own.ts";
+import { inherited } from "../../resources/pki/kinds.ts";
 import type { Resource } from "../../resources/resource.ts";
 import { addons } from "../addons/index.ts";
 import { etcd, etcdDisk } from "../etcd.ts";
@@ -12,9 +13,11 @@ import { controlPlanePki } from "../pki.ts";
 import { recurring } from "../service.ts";
 import { sourceOf } from "../sources.ts";
 import type { NodeSpec } from "../spec.ts";
+import { turnsOf } from "../turns.ts";
 import type { Standing } from "../worker.ts";
 import { apiNames, apiServer } from "./api-server.ts";
 import { controllerManager, scheduler } from "./controllers.ts";
+import { admission, clusterKeys } from "./entry.ts";
 import { runPart } from "./part.ts";
 import { publish } from "./publish.ts";
 
@@ -22,6 +25,7 @@ import { publish } from "./publish.ts";
 export function controlPlane(node: NodeSpec): Standing {
   const { config } = node;
   const localEtcd = runsEtcd(config);
+  const keys = clusterKeys(node);
   const pki = controlPlanePki(config.pki, {
     name: node.name,
     apiNames: apiNames(node),
@@ -30,21 +34,34 @@ export function controlPlane(node: NodeSpec): Standing {
     etcdDataDir: localEtcd ? config.etcd.data_dir : undefined,
     usesEtcdTls: usesEtcdTls(config),
     externalEtcd: !localEtcd,
-    needs: etcdDisk(node),
+    needs: [...etcdDisk(node), ...keys],
   });
-  const store = localEtcd ? etcd(node, pki) : undefined;
+  const admitted = admission(node, pki);
+  const store = localEtcd ? etcd(node, pki, { keys, admitted }) : undefined;
+  const { turn } = turnsOf(node);
   const inPods = config.control_plane.run === "static-pods";
 
   const { part, files } = apiServer(node, pki);
-  const api = runPart(node, part, [
-    ...(store ? [store.usable] : []),
-    pki.admin,
-    pki.superAdmin,
-    ...(inPods ? [KUBELET_READY] : []),
-  ]);
-  const controllers = [controllerManager(node, pki), scheduler(node, pki)].map((each) =>
-    runPart(node, each, [api.ready]),
-  );
+  // On a node that runs, each part restarts once the one before it is well again.
+  const api = runPart(node, part, {
+    needs: [
+      ...(store ? [store.usable] : []),
+      ...admitted,
+      pki.admin,
+      pki.superAdmin,
+      ...(inPods ? [KUBELET_READY] : []),
+    ],
+    restartAfter: store && [store.ready],
+    guards: [turn],
+  });
+  const manager = runPart(node, controllerManager(node, pki), { needs: [api.ready], guards: [turn] });
+  const placer = runPart(node, scheduler(node, pki), {
+    needs: [api.ready],
+    restartAfter: [manager.ready],
+    guards: [turn],
+  });
+  const secrets = [...pki.resources, ...(store?.resources ?? [turn])];
+
   const facts = ownCluster(
     { server: node.localApi, version: node.version ?? "", settings: node.published as ClusterSettings },
     { needs: [api.ready] },
@@ -57,11 +74,11 @@ export function controlPlane(node: NodeSpec): Standing {
     etcdReady: [store?.ready, pki.etcdClient].filter((each) => each !== undefined),
     startKubeletAfter: inPods ? [] : [api.ready],
     // A kubelet may not be newer than its API server.
-    restartKubeletAfter: [api.ready],
+    restartKubeletAfter: [api.ready, manager.ready, placer.ready],
     reachApiAfter: [facts, published.rights],
     resources: [
-      ...[...pki.resources, kubeconfig, ...(store?.resources ?? []), ...files],
-      ...[...api.resources, ...controllers.flatMap(({ resources }) => resources)],
+      ...[...keys, ...admitted, ...(keys.length > 0 ? secrets.map(inherited) : secrets), kubeconfig, ...files],
+      ...[...api.resources, ...manager.resources, ...placer.resources],
       ...[facts, ...published.resources, ...clusterAddons(node, [published.rights]), ...approver(node, [facts])],
     ],
   };

@@ -3,7 +3,7 @@ import type { PartSettings, Volume } from "../../config/schema/control-plane.ts"
 import type { Flags } from "../../config/schema/values.ts";
 import { merge, type Table } from "../../data.ts";
 import { healthy, type Probe } from "../../resources/health.ts";
-import type { Resource } from "../../resources/resource.ts";
+import type { Placement, Resource } from "../../resources/resource.ts";
 import { INPUTS_ANNOTATION, INPUTS_MARK, staticPod } from "../../resources/static-pod.ts";
 import { unit } from "../../resources/unit.ts";
 import { commandLine } from "../formats/systemd.ts";
@@ -37,26 +37,31 @@ export interface Running {
   ready: Resource;
 }
 
-export function runPart(node: NodeSpec, part: Part, needs: Resource[]): Running {
+export function runPart(node: NodeSpec, part: Part, placement: Placement): Running {
   const args = toArguments({ ...part.flags, ...part.settings.flags });
   return node.config.control_plane.run === "units"
-    ? asUnit(node, part, args, needs)
-    : asStaticPod(node, part, args, needs);
+    ? asUnit(node, part, args, placement)
+    : asStaticPod(node, part, args, placement);
 }
 
-function asUnit(node: NodeSpec, { name, inputs, probe, afterUnit }: Part, args: string[], needs: Resource[]): Running {
+function asUnit(
+  node: NodeSpec,
+  { name, inputs, probe, afterUnit }: Part,
+  args: string[],
+  placement: Placement,
+): Running {
   const binary = program(node, name);
   const serviceFile = unitFile(`${name}.service`, unitTemplate, {
     NAME: name,
     AFTER: afterUnit,
     COMMAND: commandLine([binary.path, ...args]),
   });
-  const service = unit(`${name}.service`, { needs, restartOn: [...binary.resources, serviceFile, ...inputs] });
+  const service = unit(`${name}.service`, { ...placement, restartOn: [...binary.resources, serviceFile, ...inputs] });
   const ready = healthy(service, probe, node.config.node.wait_timeout);
   return { ready, resources: [...binary.resources, serviceFile, service, ready] };
 }
 
-function asStaticPod(node: NodeSpec, part: Part, args: string[], needs: Resource[]): Running {
+function asStaticPod(node: NodeSpec, part: Part, args: string[], placement: Placement): Running {
   const fields = {
     name: part.name,
     directory: manifestDirectory(node),
@@ -65,8 +70,12 @@ function asStaticPod(node: NodeSpec, part: Part, args: string[], needs: Resource
     criSocket: criSocket(node),
     timeoutMs: node.config.node.wait_timeout,
   };
-  const ready = staticPod(fields, { needs, restartOn: part.inputs });
+  const ready = staticPod(fields, { ...placement, restartOn: part.inputs });
   return { ready, resources: [ready] };
+}
+
+export function imageOf(node: NodeSpec, name: string, settings: PartSettings): string {
+  return settings.image ?? `${node.imageRepository}/${name}:v${node.version?.replace("+", "_")}`;
 }
 
 function pod(node: NodeSpec, part: Part, args: string[]): Table {
@@ -88,7 +97,7 @@ function pod(node: NodeSpec, part: Part, args: string[]): Table {
 
   const container = {
     name,
-    image: settings.image ?? `${node.imageRepository}/${name}:v${node.version?.replace("+", "_")}`,
+    image: imageOf(node, name, settings),
     // The kubelet expands $(NAME) in a command, and $$ to $.
     command: [name, ...args.map((arg) => arg.replaceAll("$", "$$$$"))],
     resources: merge({ requests: { cpu: part.cpu } }, settings.resources),

@@ -6,7 +6,7 @@ import { type KubeObject, objects } from "../../resources/objects/set.ts";
 import { PKI_DIR } from "../../resources/pki/layout.ts";
 import type { Resource } from "../../resources/resource.ts";
 import { allow, binding, object, RBAC, role, SYSTEM } from "../addons/parts.ts";
-import { ETCD_PORTS, etcdMembers, etcdUrl } from "../etcd.ts";
+import { apiServersEtcd } from "../etcd.ts";
 import { toYaml, UNKNOWN } from "../formats/text.ts";
 import { sharedKubeletSettings } from "../kubelet.ts";
 import type { NodeSpec } from "../spec.ts";
@@ -101,14 +101,12 @@ function configMaps(node: NodeSpec): KubeObject[] {
 }
 
 function kubeadmConfig(node: NodeSpec): Table {
-  const { endpoints } = node.config.etcd;
-  const members = etcdMembers(node).all.map(({ host }) => etcdUrl(node, host, ETCD_PORTS.client));
   const tls = {
     caFile: `${PKI_DIR}/etcd/ca.crt`,
     certFile: `${PKI_DIR}/apiserver-etcd-client.crt`,
     keyFile: `${PKI_DIR}/apiserver-etcd-client.key`,
   };
-  const servers = endpoints.length > 0 ? endpoints : members;
+  const servers = apiServersEtcd(node).endpoints;
   return {
     apiVersion: "kubeadm.k8s.io/v1beta4",
     kind: "ClusterConfiguration",

@@ -13,14 +13,11 @@ export const PARTS = {
 } as const;
 
 export function controlPlaneRules(config: Config): Problem[] {
-  const { role, join, control_plane: own, kubelet, artifacts, etcd } = config;
+  const { role, control_plane: own, kubelet, artifacts, etcd } = config;
   const problems = Object.entries(kubelet.static_pods).flatMap(([name, pod]) => staticPodRule(name, pod));
   const add = (broken: unknown, problem: Problem): unknown => broken && problems.push(problem);
   if (role === "worker") return problems;
-  add(
-    join.token ?? join.kubeconfig ?? join.client_cert,
-    refuse(["join"], `only a worker joins; a node with role "${role}" starts its own cluster`),
-  );
+
   if (role === "etcd") return problems;
 
   const { issuer_url: issuer, client_id: client, admin_group: admins } = own.oidc;

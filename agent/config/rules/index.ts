@@ -6,6 +6,7 @@ import { controlPlaneRules } from "./control-plane.ts";
 import { discovers, discoveryRules } from "./discovery.ts";
 import { etcdRules, runsEtcd, usesEtcdTls, type Whereabouts } from "./etcd.ts";
 import { flannelRules } from "./flannel.ts";
+import { growthRules, joinsCluster } from "./growth.ts";
 import { joinRules } from "./join.ts";
 import { labelRules } from "./labels.ts";
 import { machineRules } from "./machine.ts";
@@ -32,10 +33,12 @@ export function checkRules(config: Config, circumstances: Circumstances): Proble
   return [
     ...joinRules(config, circumstances.joined ?? false),
     ...controlPlaneRules(config),
+    ...growthRules(config, circumstances.joined ?? false),
     ...etcdRules(config, circumstances.whereabouts),
     ...pkiRules(config.pki, {
       role: config.role,
-      members: discovers(config) ? SEVERAL : config.etcd.members.length,
+      members: discovers(config) || joinsCluster(config) ? SEVERAL : config.etcd.members.length,
+      inherits: joinsCluster(config) && Boolean(config.join.certificate_key || circumstances.joined),
       externalEtcd: !runsEtcd(config),
       etcdTls: usesEtcdTls(config),
     }),

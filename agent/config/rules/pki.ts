@@ -8,6 +8,8 @@ export interface Topology {
   role: string;
   /** How many etcd members start from a static list. */
   members: number;
+  /** The cluster's keys come from the cluster, or have come already. */
+  inherits?: boolean;
   externalEtcd: boolean;
   etcdTls: boolean;
 }
@@ -18,12 +20,12 @@ const LEAVES = Object.keys(ISSUERS) as LeafName[];
 /** Files are not opened here, as they are on the node. Names and expiry are checked there too. */
 export function pkiRules(settings: PkiSettings, topology: Topology): Problem[] {
   if (topology.role === "worker") {
-    const { key_type: _, certificates, ...shared } = settings;
+    const { key_type: _type, auto_renew: _renew, certificates, ...shared } = settings;
     const given = Object.values({ ...shared, ...certificates }).some(Boolean);
     return given ? [warn(["pki"], "a worker uses none of this; keep the cluster's keys out of its config")] : [];
   }
   return [
-    ...sharingRule(settings, topology),
+    ...(topology.inherits ? [] : sharingRule(settings, topology)),
     ...CAS.flatMap((name) => [...authorityRule(settings, name), ...keylessRule(settings, name, topology)]),
     ...LEAVES.flatMap((name) => leafRule(settings, name)),
     ...keyRule(["pki", "service_account_key"], settings.service_account_key),
@@ -31,10 +33,10 @@ export function pkiRules(settings: PkiSettings, topology: Topology): Problem[] {
 }
 
 function sharingRule(settings: PkiSettings, { role, members, externalEtcd, etcdTls }: Topology): Problem[] {
-  if (externalEtcd) {
+  if (externalEtcd && etcdTls && !settings.etcd_ca) {
     const message =
       "missing; an external etcd with TLS needs its CA, with its key or an apiserver-etcd-client certificate";
-    return etcdTls && !settings.etcd_ca ? [refuse(["pki", "etcd_ca"], message)] : [];
+    return [refuse(["pki", "etcd_ca"], message)];
   }
   const shared = [
     ...(role === "etcd" ? [] : (["ca", "front_proxy_ca", "service_account_key", "encryption_key"] as const)),

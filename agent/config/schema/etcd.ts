@@ -1,19 +1,7 @@
 import { isIp, normalizeIp } from "../../cidr.ts";
 import { BACKUP_DIR } from "../../paths.ts";
 import { period } from "./upkeep.ts";
-import {
-  absolutePath,
-  DNS_NAME,
-  duration,
-  flags,
-  integer,
-  list,
-  lowerCase,
-  table,
-  text,
-  url,
-  yesOrNo,
-} from "./values.ts";
+import { absolutePath, DNS_NAME, flags, integer, list, lowerCase, table, text, url, yesOrNo, duration } from "./values.ts";
 
 export interface Member {
   name: string;
@@ -68,7 +56,6 @@ export const etcd = table({
       "A mount that etcd never starts without. Default: the one that holds `data_dir`, by fstab, a mount unit or the last run.",
     ),
   tls: yesOrNo.default(true).describe("`false` serves plain HTTP to anyone who can reach the ports."),
-  quorum_timeout: duration.prefault("30m").describe("How long to wait for enough of the other members."),
   backup: table({
     directory: absolutePath.default(BACKUP_DIR).describe("Where they go. Best on another disk, or another machine's."),
     interval: period.prefault("6h").describe("How often."),
@@ -77,5 +64,13 @@ export const etcd = table({
   })
     .optional()
     .describe("With this table, even an empty one, a timer takes [backups](backups.md)."),
+  replace_lost_member: yesOrNo
+    .default(false)
+    .describe(
+      "Whether a node with no data may remove the member that it once was, and join anew, while the quorum is safe.",
+    ),
+  quorum_timeout: duration
+    .prefault("30m")
+    .describe("How long to wait for enough of the other members, or for a turn among them."),
   flags: flags.default({}).describe("Extra flags, which win over ours."),
 }).describe('For `role = "control-plane"` and `role = "etcd"`. See [etcd](etcd.md).');

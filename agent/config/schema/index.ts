@@ -12,7 +12,7 @@ import { archives, files, hooks, units } from "./own.ts";
 import { pki } from "./pki.ts";
 import { runtime } from "./runtime.ts";
 import { cloud, include } from "./sources.ts";
-import { logs, nodeProblemDetector, watchdog } from "./upkeep.ts";
+import { balancer, logs, nodeProblemDetector, upgrade, watchdog } from "./upkeep.ts";
 import { table } from "./values.ts";
 
 export const configSchema = table({
@@ -34,6 +34,8 @@ export const configSchema = table({
   artifacts: artifacts.default({}),
   download: download.prefault({}),
   proxy: proxy.prefault({}),
+  balancer: balancer.prefault({}),
+  upgrade: upgrade.prefault({}),
   watchdog: watchdog.prefault({}),
   logs: logs.prefault({}),
   node_problem_detector: nodeProblemDetector.prefault({}),

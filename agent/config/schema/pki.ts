@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { mapValues } from "../../data.ts";
-import { oneOf, pemOrPath, table, text } from "./values.ts";
+import { oneOf, pemOrPath, table, text, yesOrNo } from "./values.ts";
 
 /** The common name that each CA has if the agent generates it. */
 export const AUTHORITIES = { ca: "kubernetes", front_proxy_ca: "front-proxy-ca", etcd_ca: "etcd-ca" };
@@ -38,6 +38,9 @@ const leaf = table({
 export const keyType = oneOf("p256", "rsa");
 
 export const pki = table({
+  auto_renew: yesOrNo
+    .default(true)
+    .describe("Whether a daily timer renews the certificates that have less than 30 days left."),
   key_type: keyType.default("p256").describe("The type of new keys: ECDSA P-256, or RSA with 2048 bits."),
   ca: authority.describe("The cluster's CA."),
   front_proxy_ca: authority.describe("The CA by which aggregated APIs know the API server."),

@@ -10,6 +10,23 @@ export const watchdog = table({
     .describe("How long one may be silent. It doubles with each restart that does not help, up to an hour."),
 }).describe("A timer that watches the kubelet and the runtime.");
 
+export const upgrade = table({
+  drain: yesOrNo.default(true).describe("Whether pods are evicted before the minor version changes."),
+  drain_timeout: duration.prefault("10m").describe("How long they may take to leave."),
+  snapshot: yesOrNo.default(true).describe("Whether etcd is snapshotted first."),
+}).describe("What comes before a change of version. See [operations](operations.md#upgrade).");
+
+export const balancer = table({
+  enabled: yesOrNo
+    .default(false)
+    .describe("Reach the API through HAProxy on this worker, which knows every control plane."),
+  port: integer(1, 65535).default(7445).describe("Its port, on loopback."),
+  image: text("an image's name", /^[\w.:/@[\]-]+$/)
+    .optional()
+    .describe("Run it as a static pod from this image. Default: a unit, from the distribution's package."),
+  interval: period.prefault("1m").describe("How often its list is compared with the cluster's."),
+}).describe("A local balancer for the API. See [operations](operations.md#do-without-a-load-balancer).");
+
 export const logs = table({
   rotate: list(text('a path or pattern such as "/var/log/kube*.log"', /^(\/[\w.*?+-]+)+$/))
     .default([])

@@ -52,10 +52,10 @@ export const etcdDataKind: Kind<EtcdDataResource, { id: string }> = {
       hasData &&
       label &&
       label.firstMembers.length > 1 &&
-      String(label.firstMembers) !== String(resource.firstMembers)
+      label.firstMembers.some((first) => !resource.firstMembers.includes(first))
     ) {
       view.warn(
-        `etcd.members only starts a cluster, and changes none; this one began with ${label.firstMembers.join(", ")}`,
+        `etcd.members removes no member, which takes \`agent etcd remove\`; this cluster began with ${label.firstMembers.join(", ")}`,
       );
     }
   },
@@ -102,7 +102,7 @@ async function inspect(
       id: "etcd-data-missing",
       summary: `etcd has run on this node, but ${directory} holds no data`,
       remedy:
-        "Nothing was started. Put the data back, or check etcd.data_dir. To begin an empty cluster, run `agent up --adopt`.",
+        "Nothing was started. Put the data back, or check etcd.data_dir. If the cluster has other control planes, add the [join] that `agent token create --control-plane` prints there. To begin an empty cluster, run `agent up --adopt`.",
     });
   }
   const foreign = data && !adopt ? whyForeign(label, wanted, memory?.id) : undefined;

@@ -4,7 +4,8 @@ import { connectKube, type Kube, type KubeAccess, refusedWith } from "../../clie
 import { NotYet, until } from "../../clients/patience.ts";
 import { Exit, Failure } from "../../errors.ts";
 import type { ApiServer, ClusterFacts } from "../../facts/cluster.ts";
-import { CLUSTER_CA, KUBELET_CERTIFICATE } from "../../paths.ts";
+import { CLUSTER_CA } from "../../paths.ts";
+import type { View } from "../resource.ts";
 import { type Context, type Kind, place, type Resource } from "../resource.ts";
 import { checkNameIsFree, checkSkew, type Machine } from "./admission.ts";
 import { bootstrapAccess, type JoinSettings, unusable } from "./bootstrap-access.ts";
@@ -16,6 +17,7 @@ import {
   type NodeCertificate,
   readNodeCertificate,
   requestNodeCertificate,
+  viaBalancer,
   whyUnusable,
 } from "./node-certificate.ts";
 
@@ -75,7 +77,7 @@ async function knownApi(join: JoinSettings, { api }: ClusterFacts): Promise<ApiS
   return server && ca ? { ...api, server, ca } : undefined;
 }
 
-function checkSameCluster({ ca_hash: pins = [], ca = "" }: JoinSettings, joinedCa: string): void {
+export function checkSameCluster({ ca_hash: pins = [], ca = "" }: JoinSettings, joinedCa: string): void {
   const wanted = [...pins, ...certificatesIn(ca).map(publicKeyHash)];
   const joined = certificatesIn(joinedCa).map(publicKeyHash);
   if (wanted.length === 0 || joined.some((hash) => wanted.includes(hash))) return;
@@ -83,7 +85,7 @@ function checkSameCluster({ ca_hash: pins = [], ca = "" }: JoinSettings, joinedC
     id: "joined-another-cluster",
     summary: "this node has joined a cluster with another CA than the one under [join]",
     evidence: [`it joined        ${joined.join(", ")}`, `the config says  ${wanted.join(", ")}`],
-    remedy: `Nothing was changed. Correct the config or, to move the node to that cluster, delete ${KUBELET_CERTIFICATE} and run again.`,
+    remedy: "Nothing was changed. Correct the config or, to move the node to that cluster, run `agent reset` first.",
   });
 }
 
@@ -95,7 +97,11 @@ async function refresh(
   context: JoinContext,
 ): Promise<string | undefined> {
   const { version: storedVersion, settings: storedSettings, api: storedApi } = context.facts;
-  await using kube = connectKube({ ...api, cert, key }, context.signal, REFRESH_TIMEOUT_MS);
+  await using kube = connectKube(
+    { ...(storedApi?.server === api.server ? await viaBalancer(api) : api), cert, key },
+    context.signal,
+    REFRESH_TIMEOUT_MS,
+  );
   const read = async (): Promise<void> => {
     const [version, settings] = await Promise.all([readVersion(kube), readSettings(kube)]);
     checkSkew(resource.versions, version);
@@ -160,10 +166,10 @@ async function bootstrap(resource: MembershipResource, reason: string, context: 
   return credential;
 }
 
-async function trustedCa(
+export async function trustedCa(
   access: KubeAccess,
   { ca_hash: pins = [] }: JoinSettings,
-  context: JoinContext,
+  context: View,
 ): Promise<string> {
   const { ca, token, server } = access;
   if (ca && pins.length > 0) pinned(ca, pins, server);

@@ -13,7 +13,8 @@ import { connectKube, type Kube, refusedWith } from "../../clients/kube.ts";
 import { NotYet, until, type Waiter } from "../../clients/patience.ts";
 import { Exit, Failure } from "../../errors.ts";
 import type { ApiServer } from "../../facts/cluster.ts";
-import { KUBELET_CERTIFICATE } from "../../paths.ts";
+import { KUBELET_CERTIFICATE, KUBELET_KUBECONFIG } from "../../paths.ts";
+import { readKubeconfig } from "../pki/kubeconfig.ts";
 import type { View } from "../resource.ts";
 
 export interface Credential {
@@ -46,11 +47,11 @@ export function whyUnusable(
 }
 
 /** Stores it as the kubelet's own rotation would: a dated file, and a link to the current one. */
-export async function installNodeCertificate({ cert, key }: Credential): Promise<void> {
+export async function installNodeCertificate({ cert, key }: Credential, link = KUBELET_CERTIFICATE): Promise<void> {
   const stamp = new Date().toISOString().slice(0, 19).replace(/[T:]/g, "-");
-  const path = join(dirname(KUBELET_CERTIFICATE), `kubelet-client-${stamp}.pem`);
+  const path = join(dirname(link), `kubelet-client-${stamp}.pem`);
   await writeAtomically(path, `${cert.trim()}\n${key.trim()}\n`, 0o600);
-  await linkAtomically(KUBELET_CERTIFICATE, path);
+  await linkAtomically(link, path);
 }
 
 /** A client with the node's own identity, for resources that need the membership. */
@@ -67,10 +68,16 @@ export async function connectAsNode(
     );
   }
   return connectKube(
-    { ...(facts.api satisfies ApiServer), cert: certificate.cert, key: certificate.key },
+    { ...(await viaBalancer(facts.api)), cert: certificate.cert, key: certificate.key },
     signal,
     timeoutMs,
   );
+}
+
+/** Where the kubelet goes through a local balancer, so does the agent: the endpoint that it joined by may be gone. */
+export async function viaBalancer(api: ApiServer): Promise<ApiServer> {
+  const { server, serverName } = (await readKubeconfig(KUBELET_KUBECONFIG)) ?? {};
+  return server?.startsWith("https://127.0.0.1:") && serverName ? { ...api, server, serverName } : api;
 }
 
 interface SigningRequest {

@@ -3,12 +3,12 @@ import type { Taint } from "../../config/schema/node.ts";
 /** As much of the API's Node as the agent reads. */
 export interface NodeObject {
   metadata: { name: string; resourceVersion?: string; labels?: Record<string, string> };
-  spec: { podCIDRs?: string[]; taints?: Taint[] };
+  spec: { unschedulable?: boolean; podCIDRs?: string[]; taints?: Taint[] };
   status: {
     conditions?: { type: string; status: string; message?: string }[];
     addresses?: { type: string; address: string }[];
     allocatable?: { pods?: string };
-    nodeInfo?: { machineID?: string; systemUUID?: string };
+    nodeInfo?: { kubeletVersion?: string; machineID?: string; systemUUID?: string };
   };
 }
 

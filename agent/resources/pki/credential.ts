@@ -25,6 +25,8 @@ export interface Credential {
   supplied?: Pair;
   /** The node does without it if it can be neither found nor issued. */
   optional?: boolean;
+  /** The serial numbers of certificates to replace, however long they have left. */
+  retired?: string[];
 }
 
 export interface Store {
@@ -43,7 +45,7 @@ export async function surveyCredential(credential: Credential, store: Store, war
   if (supplied) {
     const pair = await checkSupplied(credential, supplied, ca?.cert, warn);
     if (pair.cert === found.cert && pair.key === found.key) return undefined;
-    return { action, reason: `from ${setting}`, run: () => store.write(pair) };
+    return { action, reason: `from ${setting}`, irreversible: action === "update", run: () => store.write(pair) };
   }
 
   const fault = faultOf(found, required, ca?.cert);
@@ -56,11 +58,12 @@ export async function surveyCredential(credential: Credential, store: Store, war
     return undefined;
   }
 
-  const reason = fault ?? whyRenew(new X509Certificate(found.cert ?? ""), credential.profile);
+  const reason = fault ?? whyRenew(new X509Certificate(found.cert ?? ""), credential);
   if (!reason) return undefined;
   return {
     action,
     reason: action === "create" ? "a new certificate" : `its certificate ${reason}`,
+    irreversible: action === "update",
     async run() {
       if (!ca?.key) throw new Error(`${path} was to be issued before its CA`);
       const { issue } = await import("../../clients/x509.ts");
@@ -89,7 +92,8 @@ async function checkSupplied(
 }
 
 /** Someone else's certificate stays for as long as it works; the agent's own follows the config exactly. */
-function whyRenew(certificate: X509Certificate, profile: Profile): string | undefined {
+function whyRenew(certificate: X509Certificate, { profile, retired }: Credential): string | undefined {
+  if (retired?.includes(certificate.serialNumber)) return "was to be renewed";
   const ours = certificate.serialNumber.toUpperCase().startsWith(SERIAL_PREFIX);
   return expiresSoon(certificate) ?? (ours ? difference(certificate, profile) : undefined);
 }

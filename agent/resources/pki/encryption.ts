@@ -55,7 +55,12 @@ export async function surveyEncryption(resource: EncryptionResource, warn: Warn)
   const { secretbox, aescbc, aesgcm } = found.resources.find(coversSecrets)?.providers[0] ?? {};
   if (!supplied || (secretbox ?? aescbc ?? aesgcm)?.keys[0]?.secret === supplied) return protectSecret(path);
   warn("pki.encryption_key has changed: give it to every control plane, then write all Secrets again");
-  return { action: "update", reason: "a new key; the earlier ones are kept for reading", run: () => write(found) };
+  return {
+    action: "update",
+    reason: "a new key; the earlier ones are kept for reading",
+    irreversible: true,
+    run: () => write(found),
+  };
 }
 
 /** The parser's errors are dropped, as they quote the text. */

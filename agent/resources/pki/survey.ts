@@ -21,7 +21,7 @@ export function kindFrom<R extends Resource>(survey: Survey<R>): Kind<R, Claims>
   return {
     async observe(resource) {
       const step = await look(resource);
-      return step && { action: step.action, reason: step.reason };
+      return step && { action: step.action, reason: step.reason, irreversible: step.irreversible || undefined };
     },
     // Only a reset removes these files, and only those that the agent created.
     claim: async (resource, { memory }) => {

@@ -30,7 +30,7 @@ test.each([
   ["control_plane.api_server.flags.secure-port = 443", /use control_plane\.port/],
   ['kubernetes.version = "1.33.1"\ncontrol_plane.api_server.flags.cloud-provider = "external"', /removed in 1\.33/],
   ['kubelet.static_pods.own = "kind: Deployment"', /expected an object of kind Pod/],
-  ['join.token = "abcdef.0123456789abcdef"', /only a worker joins/],
+  ['join.token = "abcdef.0123456789abcdef"', /join\.endpoint: missing/],
 ])("a control plane with %s is refused", (toml, expected) => {
   expect(problems(toml)).toMatch(expected);
   expect(problems(toml)).not.toStartWith("warning");

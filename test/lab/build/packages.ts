@@ -6,7 +6,7 @@ import { cached } from "./cache.ts";
 import { debianArchive } from "./host.ts";
 
 const PACKAGES = [
-  ...["openssh-server", "xfsprogs", "fdisk", "sudo", "iptables", "gpg", "gpg-agent"],
+  ...["openssh-server", "xfsprogs", "fdisk", "sudo", "iptables", "gpg", "gpg-agent", "haproxy"],
   ...["dnf", "dnf-plugins-core", "rpm", "createrepo-c"],
 ];
 

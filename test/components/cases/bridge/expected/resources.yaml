@@ -503,6 +503,17 @@ a pod starts:
     - containerd.service
     - kubelet.service
   timeoutMs: 300000
+uncordon:
+  kind: uncordon
+  needs:
+    - containerd answers
+    - kubelet answers
+    - kube-proxy answers
+    - node is ready
+    - a pod starts
+  name: batch-1
+  asAdmin: false
+  timeoutMs: 300000
 artifact crictl:
   kind: artifact
   needs: []

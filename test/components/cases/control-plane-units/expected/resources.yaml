@@ -577,12 +577,6 @@ the control plane's certificates:
     names: []
   setting: pki.certificates.kubelet
   path: /var/lib/kubelet/pki/kubelet-client-current.pem
-/etc/kubernetes/kubelet.conf:
-  kind: file
-  needs:
-    - /etc/kubernetes/pki/ca.crt
-    - /var/lib/kubelet/pki/kubelet-client-current.pem
-  mode: "644"
 user etcd:
   kind: user
   needs:
@@ -590,7 +584,8 @@ user etcd:
   name: etcd
 artifact etcd:
   kind: artifact
-  needs: []
+  needs:
+    - change of version
   source:
     name: etcd
     urls:
@@ -832,6 +827,28 @@ etcd's data in /var/lib/etcd:
   kind: file
   needs: []
   mode: "644"
+turn to restart:
+  kind: etcd-turn
+  needs: []
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/apiserver-etcd-client.crt
+    keyPath: /etc/kubernetes/pki/apiserver-etcd-client.key
+  holder: node-1
+  timeoutMs: 1800000
+etcd can spare this member:
+  kind: etcd-quorum
+  needs: []
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/apiserver-etcd-client.crt
+    keyPath: /etc/kubernetes/pki/apiserver-etcd-client.key
+  holder: node-1
+  timeoutMs: 1800000
 etcd.service:
   kind: unit
   needs:
@@ -842,6 +859,8 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
+    - turn to restart
+    - etcd can spare this member
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -852,6 +871,9 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
+  guards:
+    - turn to restart
+    - etcd can spare this member
   name: etcd.service
 etcd answers:
   kind: health
@@ -861,17 +883,37 @@ etcd answers:
   probe:
     url: http://127.0.0.1:2381/health
   timeoutMs: 300000
+etcd's peer URL:
+  kind: etcd-peer-url
+  needs:
+    - etcd answers
+    - /etc/kubernetes/pki/etcd/healthcheck-client.crt
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/etcd/healthcheck-client.crt
+    keyPath: /etc/kubernetes/pki/etcd/healthcheck-client.key
+  peerUrls: https://10.1.0.5:2380
+  timeoutMs: 300000
 /usr/local/bin/etcdctl:
   kind: file
   needs: []
   mode: "755"
+/etc/kubernetes/kubelet.conf:
+  kind: file
+  needs:
+    - /etc/kubernetes/pki/ca.crt
+    - /var/lib/kubelet/pki/kubelet-client-current.pem
+  mode: "644"
 /etc/kubernetes/audit/policy.yaml:
   kind: file
   needs: []
   mode: "644"
 artifact kube-apiserver:
   kind: artifact
-  needs: []
+  needs:
+    - change of version
   source:
     name: kube-apiserver
     urls:
@@ -907,6 +949,7 @@ kube-apiserver.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/apiserver-etcd-client.crt
     - /etc/kubernetes/audit/policy.yaml
+    - turn to restart
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -924,6 +967,10 @@ kube-apiserver.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/apiserver-etcd-client.crt
     - /etc/kubernetes/audit/policy.yaml
+  restartAfter:
+    - etcd answers
+  guards:
+    - turn to restart
   name: kube-apiserver.service
 kube-apiserver answers:
   kind: health
@@ -936,7 +983,8 @@ kube-apiserver answers:
   timeoutMs: 300000
 artifact kube-controller-manager:
   kind: artifact
-  needs: []
+  needs:
+    - change of version
   source:
     name: kube-controller-manager
     urls:
@@ -964,6 +1012,7 @@ kube-controller-manager.service:
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
+    - turn to restart
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -975,6 +1024,8 @@ kube-controller-manager.service:
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
+  guards:
+    - turn to restart
   name: kube-controller-manager.service
 kube-controller-manager answers:
   kind: health
@@ -987,7 +1038,8 @@ kube-controller-manager answers:
   timeoutMs: 300000
 artifact kube-scheduler:
   kind: artifact
-  needs: []
+  needs:
+    - change of version
   source:
     name: kube-scheduler
     urls:
@@ -1012,6 +1064,7 @@ kube-scheduler.service:
     - artifact kube-scheduler
     - /etc/systemd/system/kube-scheduler.service
     - /etc/kubernetes/scheduler.conf
+    - turn to restart
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -1020,6 +1073,10 @@ kube-scheduler.service:
     - artifact kube-scheduler
     - /etc/systemd/system/kube-scheduler.service
     - /etc/kubernetes/scheduler.conf
+  restartAfter:
+    - kube-controller-manager answers
+  guards:
+    - turn to restart
   name: kube-scheduler.service
 kube-scheduler answers:
   kind: health
@@ -1179,7 +1236,7 @@ objects settings for nodes:
             etcd:
               external:
                 endpoints:
-                  - https://10.1.0.5:2379
+                  - https://127.0.0.1:2379
                 caFile: /etc/kubernetes/pki/etcd/ca.crt
                 certFile: /etc/kubernetes/pki/apiserver-etcd-client.crt
                 keyFile: /etc/kubernetes/pki/apiserver-etcd-client.key
@@ -2057,7 +2114,8 @@ kubelet's first serving certificate:
   needs: []
 artifact kubelet:
   kind: artifact
-  needs: []
+  needs:
+    - change of version
   source:
     name: kubelet
     urls:
@@ -2123,6 +2181,8 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
   restartAfter:
     - kube-apiserver answers
+    - kube-controller-manager answers
+    - kube-scheduler answers
   leaves:
     paths:
       - /var/lib/kubelet
@@ -2157,7 +2217,8 @@ node registration:
   timeoutMs: 300000
 artifact kube-proxy:
   kind: artifact
-  needs: []
+  needs:
+    - change of version
   source:
     name: kube-proxy
     urls:
@@ -2276,6 +2337,54 @@ a pod starts:
     - containerd.service
     - kubelet.service
   timeoutMs: 300000
+change of version:
+  kind: version-step
+  needs:
+    - turn to restart
+    - etcd can spare this member
+  guards:
+    - turn to restart
+    - etcd can spare this member
+  kubernetes:
+    from: 1.33.4
+    to: 1.33.4
+  runsApi: true
+uncordon:
+  kind: uncordon
+  needs:
+    - etcd answers
+    - kube-apiserver answers
+    - kube-controller-manager answers
+    - kube-scheduler answers
+    - containerd answers
+    - kubelet answers
+    - kube-proxy answers
+    - node is ready
+    - a pod starts
+  name: node-1
+  asAdmin: true
+  timeoutMs: 300000
+/etc/systemd/system/node-agent-renew.service:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/systemd/system/node-agent-renew.timer:
+  kind: file
+  needs: []
+  mode: "644"
+node-agent-renew.timer:
+  kind: unit
+  needs:
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
+  name: node-agent-renew.timer
 artifact crictl:
   kind: artifact
   needs: []
@@ -2326,6 +2435,7 @@ kubernetes.target:
     - kubelet.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - node-agent-renew.timer
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -2345,6 +2455,8 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
     - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/etcd.service
@@ -2358,6 +2470,8 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
     - /etc/systemd/system/kubernetes.target
   enabled:
     - etcd.service
@@ -2369,4 +2483,5 @@ systemd daemon-reload:
     - kubelet.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - node-agent-renew.timer
     - kubernetes.target

@@ -577,12 +577,6 @@ the control plane's certificates:
     names: []
   setting: pki.certificates.kubelet
   path: /var/lib/kubelet/pki/kubelet-client-current.pem
-/etc/kubernetes/kubelet.conf:
-  kind: file
-  needs:
-    - /etc/kubernetes/pki/ca.crt
-    - /var/lib/kubelet/pki/kubelet-client-current.pem
-  mode: "644"
 user etcd:
   kind: user
   needs:
@@ -832,6 +826,28 @@ etcd's data in /var/lib/etcd:
   kind: file
   needs: []
   mode: "644"
+turn to restart:
+  kind: etcd-turn
+  needs: []
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/apiserver-etcd-client.crt
+    keyPath: /etc/kubernetes/pki/apiserver-etcd-client.key
+  holder: node-1
+  timeoutMs: 1800000
+etcd can spare this member:
+  kind: etcd-quorum
+  needs: []
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/apiserver-etcd-client.crt
+    keyPath: /etc/kubernetes/pki/apiserver-etcd-client.key
+  holder: node-1
+  timeoutMs: 1800000
 etcd.service:
   kind: unit
   needs:
@@ -842,6 +858,8 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
+    - turn to restart
+    - etcd can spare this member
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -852,6 +870,9 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
+  guards:
+    - turn to restart
+    - etcd can spare this member
   name: etcd.service
 etcd answers:
   kind: health
@@ -861,10 +882,29 @@ etcd answers:
   probe:
     url: http://127.0.0.1:2381/health
   timeoutMs: 300000
+etcd's peer URL:
+  kind: etcd-peer-url
+  needs:
+    - etcd answers
+    - /etc/kubernetes/pki/etcd/healthcheck-client.crt
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/etcd/healthcheck-client.crt
+    keyPath: /etc/kubernetes/pki/etcd/healthcheck-client.key
+  peerUrls: https://10.1.0.5:2380
+  timeoutMs: 300000
 /usr/local/bin/etcdctl:
   kind: file
   needs: []
   mode: "755"
+/etc/kubernetes/kubelet.conf:
+  kind: file
+  needs:
+    - /etc/kubernetes/pki/ca.crt
+    - /var/lib/kubelet/pki/kubelet-client-current.pem
+  mode: "644"
 static pod kube-apiserver:
   kind: static-pod
   needs:
@@ -881,6 +921,7 @@ static pod kube-apiserver:
     - /etc/kubernetes/pki/front-proxy-client.crt
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/apiserver-etcd-client.crt
+    - turn to restart
   restartOn:
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/apiserver.crt
@@ -891,6 +932,10 @@ static pod kube-apiserver:
     - /etc/kubernetes/pki/front-proxy-client.crt
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/apiserver-etcd-client.crt
+  restartAfter:
+    - etcd answers
+  guards:
+    - turn to restart
   name: kube-apiserver
   directory: /etc/kubernetes/manifests
   manifest: |
@@ -1006,11 +1051,14 @@ static pod kube-controller-manager:
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
+    - turn to restart
   restartOn:
     - /etc/kubernetes/controller-manager.conf
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
+  guards:
+    - turn to restart
   name: kube-controller-manager
   directory: /etc/kubernetes/manifests
   manifest: |
@@ -1111,8 +1159,13 @@ static pod kube-scheduler:
   needs:
     - static pod kube-apiserver
     - /etc/kubernetes/scheduler.conf
+    - turn to restart
   restartOn:
     - /etc/kubernetes/scheduler.conf
+  restartAfter:
+    - static pod kube-controller-manager
+  guards:
+    - turn to restart
   name: kube-scheduler
   directory: /etc/kubernetes/manifests
   manifest: |
@@ -1336,7 +1389,7 @@ objects settings for nodes:
             etcd:
               external:
                 endpoints:
-                  - https://10.1.0.5:2379
+                  - https://127.0.0.1:2379
                 caFile: /etc/kubernetes/pki/etcd/ca.crt
                 certFile: /etc/kubernetes/pki/apiserver-etcd-client.crt
                 keyFile: /etc/kubernetes/pki/apiserver-etcd-client.key
@@ -2279,6 +2332,8 @@ kubelet.service:
     - /etc/kubernetes/kubelet.conf
   restartAfter:
     - static pod kube-apiserver
+    - static pod kube-controller-manager
+    - static pod kube-scheduler
   leaves:
     paths:
       - /var/lib/kubelet
@@ -2429,6 +2484,39 @@ a pod starts:
     - containerd.service
     - kubelet.service
   timeoutMs: 300000
+uncordon:
+  kind: uncordon
+  needs:
+    - etcd answers
+    - containerd answers
+    - kubelet answers
+    - kube-proxy answers
+    - node is ready
+    - a pod starts
+  name: node-1
+  asAdmin: true
+  timeoutMs: 300000
+/etc/systemd/system/node-agent-renew.service:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/systemd/system/node-agent-renew.timer:
+  kind: file
+  needs: []
+  mode: "644"
+node-agent-renew.timer:
+  kind: unit
+  needs:
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
+  name: node-agent-renew.timer
 artifact crictl:
   kind: artifact
   needs: []
@@ -2476,6 +2564,7 @@ kubernetes.target:
     - kubelet.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - node-agent-renew.timer
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -2492,6 +2581,8 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
     - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/etcd.service
@@ -2502,6 +2593,8 @@ systemd daemon-reload:
     - /etc/systemd/system/kube-proxy.service
     - /etc/systemd/system/kube-proxy-rotation.path
     - /etc/systemd/system/kube-proxy-rotation.service
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
     - /etc/systemd/system/kubernetes.target
   enabled:
     - etcd.service
@@ -2510,4 +2603,5 @@ systemd daemon-reload:
     - kubelet.service
     - kube-proxy.service
     - kube-proxy-rotation.path
+    - node-agent-renew.timer
     - kubernetes.target

@@ -248,6 +248,28 @@ etcd's data in /var/lib/etcd:
   kind: file
   needs: []
   mode: "644"
+turn to restart:
+  kind: etcd-turn
+  needs: []
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/etcd/server.crt
+    keyPath: /etc/kubernetes/pki/etcd/server.key
+  holder: node-1
+  timeoutMs: 1800000
+etcd can spare this member:
+  kind: etcd-quorum
+  needs: []
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/etcd/server.crt
+    keyPath: /etc/kubernetes/pki/etcd/server.key
+  holder: node-1
+  timeoutMs: 1800000
 etcd.service:
   kind: unit
   needs:
@@ -258,6 +280,8 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
+    - turn to restart
+    - etcd can spare this member
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -268,6 +292,9 @@ etcd.service:
     - /etc/kubernetes/pki/etcd/ca.crt
     - /etc/kubernetes/pki/etcd/server.crt
     - /etc/kubernetes/pki/etcd/peer.crt
+  guards:
+    - turn to restart
+    - etcd can spare this member
   name: etcd.service
 etcd answers:
   kind: health
@@ -277,10 +304,44 @@ etcd answers:
   probe:
     url: http://127.0.0.1:2381/health
   timeoutMs: 300000
+etcd's peer URL:
+  kind: etcd-peer-url
+  needs:
+    - etcd answers
+    - /etc/kubernetes/pki/etcd/healthcheck-client.crt
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/etcd/healthcheck-client.crt
+    keyPath: /etc/kubernetes/pki/etcd/healthcheck-client.key
+  peerUrls: https://10.1.0.5:2380
+  timeoutMs: 300000
 /usr/local/bin/etcdctl:
   kind: file
   needs: []
   mode: "755"
+/etc/systemd/system/node-agent-renew.service:
+  kind: file
+  needs: []
+  mode: "644"
+/etc/systemd/system/node-agent-renew.timer:
+  kind: file
+  needs: []
+  mode: "644"
+node-agent-renew.timer:
+  kind: unit
+  needs:
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
+    - systemd daemon-reload
+    - packages
+    - /etc/node-agent/facts.env
+    - /etc/network-environment
+  restartOn:
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
+  name: node-agent-renew.timer
 /etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
@@ -289,6 +350,7 @@ kubernetes.target:
   kind: unit
   needs:
     - etcd.service
+    - node-agent-renew.timer
     - systemd daemon-reload
     - packages
     - /etc/node-agent/facts.env
@@ -298,10 +360,15 @@ systemd daemon-reload:
   kind: daemon-reload
   needs:
     - /etc/systemd/system/etcd.service
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
     - /etc/systemd/system/kubernetes.target
   restartOn:
     - /etc/systemd/system/etcd.service
+    - /etc/systemd/system/node-agent-renew.service
+    - /etc/systemd/system/node-agent-renew.timer
     - /etc/systemd/system/kubernetes.target
   enabled:
     - etcd.service
+    - node-agent-renew.timer
     - kubernetes.target

@@ -309,6 +309,16 @@ a pod starts:
     - containerd.service
     - kubelet.service
   timeoutMs: 300000
+uncordon:
+  kind: uncordon
+  needs:
+    - containerd answers
+    - kubelet answers
+    - node is ready
+    - a pod starts
+  name: node-1
+  asAdmin: false
+  timeoutMs: 300000
 artifact crictl:
   kind: artifact
   needs: []

@@ -1,0 +1,26 @@
+import { statLink } from "../../clients/files.ts";
+import { Exit, Failure } from "../../errors.ts";
+import { readClusterFacts } from "../../facts/cluster.ts";
+import { BALANCER_LIST, refreshBalancer } from "../../resources/balancer.ts";
+import { takeLock } from "../exclusive.ts";
+import { requireRoot } from "../load.ts";
+import { printJson, printResult } from "../output/print.ts";
+import type { Options } from "../program.ts";
+
+export async function balancer({ json }: Options): Promise<number> {
+  requireRoot("balancer");
+  if (!(await statLink(BALANCER_LIST))) {
+    throw new Failure(Exit.config, {
+      id: "no-balancer",
+      summary: "this node has no balancer",
+      remedy: "Set balancer.enabled = true on a worker, and run `agent up`.",
+    });
+  }
+  using _lock = await takeLock(true, new AbortController().signal);
+  const outcome = await refreshBalancer({ facts: await readClusterFacts(), signal: new AbortController().signal });
+  if (json) printJson(outcome);
+  // The timer logs only what is news.
+  else if (outcome.changed || !process.env.INVOCATION_ID)
+    printResult(`The API servers are ${outcome.servers.join(", ")}.`);
+  return Exit.done;
+}

@@ -1,0 +1,35 @@
+import { runsEtcd } from "../../config/rules/etcd.ts";
+import { joinsCluster } from "../../config/rules/growth.ts";
+import type { ClusterSettings } from "../../facts/cluster.ts";
+import type { AdmittedResource, ClusterKeysResource } from "../../resources/cluster/entry.ts";
+import type { Resource } from "../../resources/resource.ts";
+import { place } from "../../resources/resource.ts";
+import type { ControlPlanePki } from "../pki.ts";
+import type { NodeSpec } from "../spec.ts";
+
+/** How a control plane enters a cluster that runs. Both are empty for one that starts its own. */
+export interface Entry {
+  keys: Resource[];
+  admitted: Resource[];
+}
+
+export function clusterKeys({ config }: NodeSpec): ClusterKeysResource[] {
+  return joinsCluster(config) ? [{ ...place("cluster-keys", "the cluster's keys"), join: config.join }] : [];
+}
+
+export function admission(node: NodeSpec, pki: ControlPlanePki): AdmittedResource[] {
+  const { config } = node;
+  if (!joinsCluster(config)) return [];
+  return [
+    {
+      ...place("admitted", "this node fits the cluster", { needs: [pki.admin, pki.superAdmin] }),
+      endpoint: config.join.endpoint ?? "",
+      name: node.name,
+      machine: { id: node.host.machineId, addresses: node.firstAddresses },
+      version: node.version ?? "",
+      settings: node.published as ClusterSettings,
+      runsEtcd: runsEtcd(config),
+      timeoutMs: config.join.timeout,
+    },
+  ];
+}

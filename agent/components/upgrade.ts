@@ -1,0 +1,118 @@
+import { PARTS } from "../config/rules/control-plane.ts";
+import { runsEtcd } from "../config/rules/etcd.ts";
+import { unique } from "../data.ts";
+import { reachable } from "../engine/graph.ts";
+import type { HealthResource } from "../resources/health.ts";
+import { kubeconfigPath } from "../resources/pki/layout.ts";
+import type { Resource } from "../resources/resource.ts";
+import { place } from "../resources/resource.ts";
+import type { DrainResource, UncordonResource } from "../resources/upgrade/drain.ts";
+import type { PullResource } from "../resources/upgrade/pull.ts";
+import type { UpgradeSnapshotResource } from "../resources/upgrade/snapshot.ts";
+import type { Move, VersionStepResource } from "../resources/upgrade/step.ts";
+import { describeMoves, minorsApart } from "../resources/upgrade/step.ts";
+import { imageOf } from "./control-plane/part.ts";
+import { versionOf } from "./programs.ts";
+import { criSocket } from "./runtime-address.ts";
+import type { NodeSpec } from "./spec.ts";
+import { turnsOf, usualEtcd } from "./turns.ts";
+
+/**
+ * Puts what must come before a change of version ahead of the programs that change: the new images, the drain and a
+ * snapshot, in that order. The downloads need no place here, as the engine has them all before it touches anything.
+ */
+export function withUpgrade(node: NodeSpec, resources: Resource[]): Resource[] {
+  const { config, name, pins } = node;
+  const runsApi = config.role === "control-plane";
+  const moves = {
+    kubernetes:
+      config.role === "etcd"
+        ? undefined
+        : moveOf(pins?.versions.kubernetes, runsApi ? node.facts.version : undefined, node.version),
+    etcd: runsEtcd(config) ? moveOf(pins?.versions.etcd, node.facts.etcdVersion, versionOf(node, "etcd")) : undefined,
+  };
+  if (!moves.kubernetes && !moves.etcd) return [...resources, ...uncordon(node, resources)];
+
+  const occasion = describeMoves(moves);
+  const guards = config.role === "worker" ? [] : [turnsOf(node).turn, ...turnsOf(node).quorum];
+  const pulls = moves.kubernetes && occasion ? imagePulls(node, resources) : [];
+  const drain: DrainResource[] =
+    config.upgrade.drain && moves.kubernetes && minorsApart(moves.kubernetes) !== 0
+      ? [
+          {
+            ...place("drain", "drain", { needs: [...pulls, ...resources.filter(isCredential)], guards }),
+            name,
+            occasion,
+            asAdmin: runsApi,
+            timeoutMs: config.upgrade.drain_timeout,
+          },
+        ]
+      : [];
+  const snapshot: UpgradeSnapshotResource[] =
+    config.upgrade.snapshot && config.role !== "worker" && occasion
+      ? [
+          {
+            ...place("upgrade-snapshot", "etcd snapshot", { needs: [...pulls, ...drain], guards }),
+            etcd: usualEtcd(node),
+            occasion,
+          },
+        ]
+      : [];
+  const before = [...pulls, ...drain, ...snapshot];
+  const step: VersionStepResource = {
+    ...place("version-step", "change of version", { needs: before, guards }),
+    ...moves,
+    runsApi,
+  };
+
+  // flannel's unit puts etcd ahead of the runtime, and so ahead of the pulls.
+  const byId = new Map([...resources, ...before].map((resource) => [resource.id, resource]));
+  const earlier = reachable(step.needs, (id) => byId.get(id)?.needs);
+  const held = resources.map((resource) =>
+    changesVersion(resource) && !earlier.has(resource.id)
+      ? { ...resource, needs: [...resource.needs, step.id] }
+      : resource,
+  );
+  return [...held, ...before, step, ...uncordon(node, resources)];
+}
+
+/** `pinned` last worked; `reached` is where an attempt since then got to. */
+function moveOf(pinned: string | undefined, reached: string | undefined, to: string | undefined): Move | undefined {
+  return to && [pinned, reached].some((known) => known && known !== to) ? { from: pinned ?? to, to } : undefined;
+}
+
+function changesVersion(resource: Resource): boolean {
+  const program = /^(?:artifact|static pod) (.*)/.exec(resource.id)?.[1] ?? "";
+  return ["etcd", "kubelet", "kube-proxy", ...Object.values(PARTS)].includes(program);
+}
+
+function isCredential({ kind, id }: Resource): boolean {
+  return kind === "membership" || id === kubeconfigPath("super-admin");
+}
+
+function imagePulls(node: NodeSpec, resources: Resource[]): PullResource[] {
+  const { runtime, kubelet, role, control_plane: plane } = node.config;
+  const parts = role === "control-plane" && plane.run === "static-pods" ? Object.entries(PARTS) : [];
+  const images = [
+    node.pauseImage ?? [],
+    ...parts.map(([key, name]) => imageOf(node, name, plane[key as keyof typeof PARTS])),
+  ].flat();
+  const tars = resources.filter(({ kind }) => kind === "image");
+  const registries = resources.filter(({ id }) => id.includes("/certs.d/"));
+  const answers = resources.filter((each) => each.kind === "health" && "criSocket" in (each as HealthResource).probe);
+  const hasLogins = Object.values(runtime.registries).some(({ username }) => username !== undefined);
+  return unique(images).map((image) => ({
+    ...place("pull", `image ${image}`, { needs: [...answers, ...tars, ...registries] }),
+    image,
+    criSocket: criSocket(node),
+    mayArrive: tars.length + Object.keys(runtime.registries).length > 0,
+    optional: Object.keys(kubelet.credential_providers).length > 0 || (hasLogins && runtime.kind !== "containerd"),
+  }));
+}
+
+/** Always there, since the drain may have been an earlier run's, or that of a change which was rolled back. */
+function uncordon({ config, name }: NodeSpec, resources: Resource[]): UncordonResource[] {
+  const needs = resources.filter(({ kind }) => ["readiness", "proof", "health"].includes(kind));
+  const fields = { name, asAdmin: config.role === "control-plane", timeoutMs: config.node.wait_timeout };
+  return config.role === "etcd" ? [] : [{ ...place("uncordon", "uncordon", { needs }), ...fields }];
+}

@@ -1,0 +1,61 @@
+import type { Problem } from "../problems.ts";
+import { refuse, warn } from "../problems.ts";
+import type { Config } from "../schema/index.ts";
+import { discovers } from "./discovery.ts";
+
+/** Whether this control plane joins a cluster that runs, instead of starting one. */
+export function joinsCluster({ role, join }: Config): boolean {
+  return role === "control-plane" && join.endpoint !== undefined;
+}
+
+/** The rules for control planes that join, and for the balancer that lets workers reach them all. */
+export function growthRules(config: Config, joined: boolean): Problem[] {
+  const { role, join, etcd, balancer, kubernetes } = config;
+  const problems: Problem[] = [];
+  const add = (broken: unknown, problem: Problem): unknown => broken && problems.push(problem);
+  if (role === "worker") {
+    add(
+      join.certificate_key,
+      refuse(["join", "certificate_key"], 'only for role = "control-plane"; keep it away from workers'),
+    );
+    add(
+      [10248, 10249, 10250, 10256].includes(balancer.port),
+      refuse(["balancer", "port"], "another part of the node uses this port"),
+    );
+    return problems;
+  }
+
+  add(
+    balancer.enabled,
+    warn(["balancer", "enabled"], "only a worker needs this; a control plane talks to its own API server"),
+  );
+  const credential = join.token ?? join.certificate_key;
+  add(
+    join.kubeconfig ?? join.client_cert,
+    refuse(["join"], "only a worker joins with a kubeconfig or a client certificate"),
+  );
+  add(role === "etcd" && credential, refuse(["join"], "an etcd node joins by listing its peers in etcd.members"));
+  add(
+    role !== "etcd" && credential && !join.endpoint,
+    refuse(["join", "endpoint"], "missing; expected the address of a control plane that runs"),
+  );
+  if (!joinsCluster(config)) return problems;
+
+  add(
+    etcd.members.length > 0 || discovers(config),
+    refuse(["join", "endpoint"], "expected either this, or etcd's members or discovery, but both are set"),
+  );
+  if (joined) return problems;
+  add(
+    !kubernetes.version,
+    refuse(["kubernetes", "version"], "missing; a control plane that joins must name its cluster's version"),
+  );
+  add(
+    credential && !(join.token && join.certificate_key && (join.ca || join.ca_hash?.length)),
+    refuse(
+      ["join"],
+      "expected token, ca_hash and certificate_key, as `agent token create --control-plane` prints them",
+    ),
+  );
+  return problems;
+}

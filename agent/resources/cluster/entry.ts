@@ -1,0 +1,140 @@
+import { join } from "node:path";
+import { readText, writeAtomically } from "../../clients/files.ts";
+import type { KubeAccess } from "../../clients/kube.ts";
+import { connectKube } from "../../clients/kube.ts";
+import { NotYet, until } from "../../clients/patience.ts";
+import { parseKubeconfig } from "../../config/kubeconfig.ts";
+import { minorNumber } from "../../config/versions.ts";
+import { Exit, Failure } from "../../errors.ts";
+import type { ClusterSettings } from "../../facts/cluster.ts";
+import { CLUSTER_CA } from "../../paths.ts";
+import type { Machine } from "../join/admission.ts";
+import { checkNameIsFree } from "../join/admission.ts";
+import type { JoinSettings } from "../join/bootstrap-access.ts";
+import { bootstrapAccess } from "../join/bootstrap-access.ts";
+import { readSettings, readVersion } from "../join/cluster-settings.ts";
+import { CLUSTER_INFO } from "../join/discovery.ts";
+import { checkSameCluster, trustedCa } from "../join/membership.ts";
+import type { NodeObject } from "../node/object.ts";
+import { CONTROL_PLANE_ROLE, internalAddresses } from "../node/object.ts";
+import { readAdminAccess } from "../pki/access.ts";
+import { PKI_DIR } from "../pki/layout.ts";
+import { refusal } from "../pki/survey.ts";
+import type { Kind, Resource } from "../resource.ts";
+import { fetchKeys } from "./sealed-keys.ts";
+
+/** A control plane that joins has the keys that all of them share. */
+export interface ClusterKeysResource extends Resource {
+  kind: "cluster-keys";
+  join: JoinSettings;
+}
+
+/** The condition that it fits the cluster. It is asked until the node's own API server has served. */
+export interface AdmittedResource extends Resource {
+  kind: "admitted";
+  endpoint: string;
+  name: string;
+  machine: Machine;
+  version: string;
+  settings: ClusterSettings;
+  /** Its member of etcd shows whether a control plane of the same name is still there. */
+  runsEtcd: boolean;
+  timeoutMs: number;
+}
+
+export const clusterKeysKind: Kind<ClusterKeysResource, { fetched: true }> = {
+  async vet({ join: settings }) {
+    const ca = await readText(CLUSTER_CA);
+    if (ca) checkSameCluster(settings, ca);
+  },
+
+  observe: async ({ join: settings }, { memory, facts }) =>
+    settings.certificate_key && !memory && !facts.api
+      ? { action: "create", reason: `from ${settings.endpoint}` }
+      : undefined,
+
+  async apply({ join: settings }, context) {
+    const access = (await bootstrapAccess(settings, undefined)) as KubeAccess;
+    const ca = await until(context, settings.timeout, () => trustedCa(access, settings, context));
+    await using kube = connectKube({ ...access, ca }, context.signal);
+    const files = Object.entries(
+      await until(context, settings.timeout, () =>
+        fetchKeys(kube, settings.token ?? "", settings.certificate_key ?? ""),
+      ),
+    );
+    for (const [name, text] of files) {
+      const path = join(PKI_DIR, name);
+      if (((await readText(path)) ?? text) !== text)
+        throw refusal(
+          "pki-replaced",
+          `${path} is not the cluster's, and a key is never replaced`,
+          "Run `agent reset`, or move it away.",
+        );
+    }
+    for (const [name, text] of files)
+      await writeAtomically(join(PKI_DIR, name), text, /\.(crt|pub)$/.test(name) ? 0o644 : 0o600);
+    await context.remember({ fetched: true });
+  },
+
+  forStorage: ({ join: { token: _token, certificate_key: _key, ...rest }, ...resource }) => ({
+    ...resource,
+    join: rest,
+  }),
+};
+
+export const admittedKind: Kind<AdmittedResource> = {
+  async settle(resource, context) {
+    if (context.facts.api) return;
+    await using kube = connectKube({ ...(await readAdminAccess()), server: resource.endpoint }, context.signal);
+    const facts = await until(context, resource.timeoutMs, async () => {
+      const [version, settings, info, { items }] = await Promise.all([
+        readVersion(kube),
+        readSettings(kube),
+        kube.get<{ data: { kubeconfig: string } }>(CLUSTER_INFO),
+        kube.send<{ items: NodeObject[] }>("GET", `/api/v1/nodes?labelSelector=${CONTROL_PLANE_ROLE}`),
+      ]);
+      if (!settings || !info) {
+        throw new NotYet(Exit.cluster, {
+          id: "cluster-starting",
+          summary: `the cluster at ${kube.server} has not published its settings`,
+          remedy: "See `agent status` there.",
+        });
+      }
+      checkFit(resource, version, settings);
+      const returns = resource.runsEtcd && items.some(({ metadata }) => metadata.name === resource.name);
+      if (!returns) await checkNameIsFree(kube, resource.name, resource.machine);
+      const others = items.filter(({ metadata }) => metadata.name !== resource.name);
+      // Each control plane publishes this address, so all must agree on it.
+      return {
+        sharedApi: parseKubeconfig(info.data.kubeconfig).server,
+        controlPlanes: others.flatMap((node) => internalAddresses(node).slice(0, 1)).sort(),
+      };
+    });
+    await context.learn(facts);
+  },
+};
+
+const SHARED_SETTINGS = {
+  serviceCidrs: "kubernetes.service_cidr",
+  podCidrs: "kubernetes.pod_cidr",
+  dnsDomain: "kubernetes.dns_domain",
+  networkProvider: "network.provider",
+} as const;
+
+/** It would publish its own settings over the cluster's. */
+function checkFit({ version, settings }: AdmittedResource, clusterVersion: string, live: ClusterSettings): void {
+  const differences = Object.entries(SHARED_SETTINGS).flatMap(([field, key]) => {
+    const [theirs, ours] = [live, settings].map((each) => String(each[field as keyof typeof SHARED_SETTINGS] ?? ""));
+    return theirs === ours ? [] : [`${key}: the cluster has "${theirs}", and the config "${ours}"`];
+  });
+  if (![0, 1].includes(minorNumber(version) - minorNumber(clusterVersion)))
+    differences.push(`kubernetes.version: the cluster has "${clusterVersion}", and the config "${version}"`);
+  if (differences.length === 0) return;
+  throw new Failure(Exit.config, {
+    id: "cluster-mismatch",
+    summary: "this control plane's config does not fit the cluster that it joins",
+    evidence: differences,
+    remedy:
+      "The cluster was not touched. Start from what `agent token create --control-plane` prints. A cluster that kubeadm made takes only workers.",
+  });
+}

@@ -1,0 +1,49 @@
+import { connectCri } from "../../clients/cri.ts";
+import type { ExitCode } from "../../errors.ts";
+import { Exit, errorMessage, Failure } from "../../errors.ts";
+import { runProbe } from "../health.ts";
+import type { Context, Kind, Resource } from "../resource.ts";
+
+/** The runtime has an image that the new version needs, before the old version stops. */
+export interface PullResource extends Resource {
+  kind: "pull";
+  image: string;
+  criSocket: string;
+  /** This run may yet import it, or set up the registry that has it. */
+  mayArrive: boolean;
+  /** The kubelet has credentials that the agent lacks, so a failure here proves nothing. */
+  optional: boolean;
+}
+
+export const pullKind: Kind<PullResource> = {
+  async prepare(resource, context) {
+    const runs = (await runProbe({ criSocket: resource.criSocket }, context.signal)) === undefined;
+    if (runs && !resource.mayArrive) await pull(resource, Exit.artifact, context);
+  },
+
+  async observe({ image, criSocket }, { signal }) {
+    const present = await connectCri(criSocket, signal)
+      .hasImage(image)
+      .catch(() => false);
+    return present ? undefined : { action: "install" };
+  },
+
+  // By now the runtime's config names the new images, so a failure leaves a service that does not work.
+  apply: (resource, context) => pull(resource, Exit.service, context),
+};
+
+async function pull({ image, criSocket, optional }: PullResource, exit: ExitCode, context: Context): Promise<void> {
+  const cri = connectCri(criSocket, context.signal);
+  try {
+    if (!(await cri.hasImage(image))) await cri.pullImage(image);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    if (optional) return context.warn(`${image} could not be pulled in advance, and is left to the kubelet`);
+    throw new Failure(exit, {
+      id: "image-pull-failed",
+      summary: `the image ${image} could not be pulled`,
+      evidence: [errorMessage(error).slice(0, 500)],
+      remedy: "No pod was stopped. Check the registry or, for a site with none, list the image under [runtime.images].",
+    });
+  }
+}

@@ -1,0 +1,117 @@
+import { connectKube } from "../../clients/kube.ts";
+import { minorNumber } from "../../config/versions.ts";
+import { Exit, Failure } from "../../errors.ts";
+import { count } from "../../format.ts";
+import type { NodeObject } from "../node/object.ts";
+import { CONTROL_PLANE_ROLE } from "../node/object.ts";
+import { readAdminAccess } from "../pki/access.ts";
+import type { Kind, Resource } from "../resource.ts";
+import { UPGRADE_SNAPSHOTS } from "./snapshot.ts";
+
+export interface Move {
+  from: string;
+  to: string;
+}
+
+/** The step from one version to another is allowed, and all that must come before it has been done. */
+export interface VersionStepResource extends Resource {
+  kind: "version-step";
+  kubernetes?: Move;
+  etcd?: Move;
+  runsApi: boolean;
+}
+
+const LOOK_TIMEOUT_MS = 3000;
+
+export const versionStepKind: Kind<VersionStepResource, { taken: string }> = {
+  async vet({ kubernetes, etcd, runsApi }, { facts, signal }) {
+    // A run that did not succeed may still have let the new version write.
+    if (kubernetes)
+      checkMove("Kubernetes", { ...kubernetes, from: (runsApi && facts.version) || kubernetes.from }, runsApi);
+    if (etcd) checkMove("etcd", { ...etcd, from: facts.etcdVersion ?? etcd.from }, true);
+    if (kubernetes && runsApi && minorsApart(kubernetes) > 0) checkNodes(await readNodes(signal), kubernetes.to);
+  },
+
+  async observe(resource, { memory }) {
+    const { kubernetes, etcd, runsApi } = resource;
+    const irreversible = [runsApi ? kubernetes : undefined, etcd].some((move) => move && minorsApart(move) > 0);
+    return memory?.taken === describeMoves(resource)
+      ? undefined
+      : { action: "run", reason: describeMoves(resource), irreversible };
+  },
+
+  async apply(resource, { learn, remember }) {
+    if (resource.etcd) await learn({ etcdVersion: resource.etcd.to });
+    await remember({ taken: describeMoves(resource) });
+  },
+};
+
+export function minorsApart({ from, to }: Move): number {
+  return minorNumber(to) - minorNumber(from);
+}
+
+export function describeMoves({ kubernetes, etcd }: Pick<VersionStepResource, "kubernetes" | "etcd">): string {
+  return Object.entries({ Kubernetes: kubernetes, etcd })
+    .flatMap(([program, move]) => (move && move.from !== move.to ? [`${program} ${move.from} → ${move.to}`] : []))
+    .join(", ");
+}
+
+/** `keepsData` is true of a program whose newer minor version writes what an older one may not read. */
+export function checkMove(program: string, move: Move, keepsData: boolean): void {
+  const { from, to } = move;
+  if (minorsApart(move) > 1) {
+    throw new Failure(Exit.config, {
+      id: "version-skipped",
+      summary: `${program} cannot go from ${from} to ${to}: no minor version may be skipped`,
+      remedy: `Nothing was changed. Go to ${from.split(".")[0]}.${minorNumber(from) + 1} first.`,
+    });
+  }
+  if (minorsApart(move) < 0 && keepsData) {
+    throw new Failure(Exit.config, {
+      id: "version-irreversible",
+      summary: `${program} cannot go back from ${from} to ${to}: the newer one may have written to the cluster's data`,
+      remedy: `Stay on ${from}, or rebuild the cluster with \`agent etcd restore\` from the snapshot in ${UPGRADE_SNAPSHOTS}.`,
+    });
+  }
+}
+
+/** API servers stay within one minor version of each other, and kubelets within three of them. */
+export function checkNodes(nodes: NodeObject[], version: string): void {
+  const behind = nodes.flatMap(({ metadata, status }) => {
+    const from = status.nodeInfo?.kubeletVersion ?? version;
+    const limit = metadata.labels?.[CONTROL_PLANE_ROLE] === undefined ? 3 : 1;
+    return minorsApart({ from, to: version }) > limit ? [`${metadata.name} runs ${from}`] : [];
+  });
+  if (behind.length === 0) return;
+  throw new Failure(Exit.config, {
+    id: "version-skew",
+    summary: `version skew: ${count(behind.length, "node")} would be too far behind ${version}`,
+    evidence: behind.slice(0, 10),
+    remedy: "Nothing was changed. Upgrade them first, or delete the Nodes of those that are gone.",
+  });
+}
+
+/** None if the API is away: this may be the run that finishes an upgrade which stopped it. */
+async function readNodes(signal: AbortSignal): Promise<NodeObject[]> {
+  const nodes: NodeObject[] = [];
+  try {
+    await using kube = connectKube(await readAdminAccess(), signal, LOOK_TIMEOUT_MS);
+    for (let next: string | undefined = ""; next !== undefined; ) {
+      const page: { items: NodeObject[]; metadata: { continue?: string } } = await kube.send(
+        "GET",
+        `/api/v1/nodes?limit=200&continue=${encodeURIComponent(next)}`,
+      );
+      nodes.push(
+        ...page.items.map(({ metadata, status: { nodeInfo } }) => ({
+          metadata: { name: metadata.name, labels: metadata.labels },
+          spec: {},
+          status: { nodeInfo },
+        })),
+      );
+      next = page.metadata.continue || undefined;
+    }
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+  }
+  return nodes;
+}
