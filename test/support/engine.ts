@@ -29,7 +29,14 @@ export function fakeMachine() {
       act(`${action} ${id}`, () => (machine.services[id] = restartOn.map((input) => machine.notes[input]))),
     remove: (id) => act(`remove ${id}`, () => delete machine.services[id]),
   };
-  const kinds = { note, service, kept: { ...note, remove: undefined }, late: { ...note, removeLast: true } };
+  const gate = {
+    async guard({ id }) {
+      await machine.onGuard?.();
+      log.push(`enter ${id}`);
+      return { [Symbol.asyncDispose]: async () => log.push(`leave ${id}`) };
+    },
+  };
+  const kinds = { note, service, gate, kept: { ...note, remove: undefined }, late: { ...note, removeLast: true } };
   const signal = new AbortController().signal;
   let log = [];
   let stepsLeft = Infinity;

@@ -1,7 +1,19 @@
 import { isIp, normalizeIp } from "../../cidr.ts";
 import { BACKUP_DIR } from "../../paths.ts";
 import { period } from "./upkeep.ts";
-import { absolutePath, DNS_NAME, flags, integer, list, lowerCase, table, text, url, yesOrNo, duration } from "./values.ts";
+import {
+  absolutePath,
+  DNS_NAME,
+  duration,
+  flags,
+  integer,
+  list,
+  lowerCase,
+  table,
+  text,
+  url,
+  yesOrNo,
+} from "./values.ts";
 
 export interface Member {
   name: string;

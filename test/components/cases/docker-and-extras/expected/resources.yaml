@@ -468,6 +468,16 @@ a pod starts:
     - cri-docker.service
     - kubelet.service
   timeoutMs: 300000
+uncordon:
+  kind: uncordon
+  needs:
+    - cri-docker answers
+    - kubelet answers
+    - node is ready
+    - a pod starts
+  name: node-1
+  asAdmin: false
+  timeoutMs: 300000
 /etc/node-agent/logrotate.conf:
   kind: file
   needs: []
@@ -621,6 +631,7 @@ hook done:
     - node-agent-watchdog.timer
     - node is ready
     - a pod starts
+    - uncordon
     - /etc/node-agent/logrotate.conf
     - /etc/systemd/system/node-agent-logrotate.service
     - /etc/systemd/system/node-agent-logrotate.timer
