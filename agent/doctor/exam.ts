@@ -13,6 +13,8 @@ export interface AgentRecords {
   lastRun?: { outcome: string; exit?: number; cause?: Cause; waiting?: string };
   /** Files that differ from when the node last worked, each with the units that read it. */
   drift: { path: string; change: string[]; readers: string[] }[];
+  /** Units that set something up and exit, each with the commands that succeed while that is still in place. */
+  effects: { unit: string; tests: string[][] }[];
 }
 
 /** One look at a node. */

@@ -8,7 +8,7 @@ import { hostProbe } from "../../agent/facts/probe.ts";
 const given = {
   probe: { ...hostProbe(), uid: 0 },
   signal: new AbortController().signal,
-  agent: { units: [], hasWorked: false, drift: [] },
+  agent: { units: [], hasWorked: false, drift: [], effects: [] },
   passive: true,
 };
 const failing = (id, fields = {}) => ({

@@ -22,6 +22,7 @@ import { hostProbe } from "../../facts/probe.ts";
 import { CONFIG_FILE, DROP_IN_DIR, KUBELET_KUBECONFIG, RESULT_FILE, STATE_DIR } from "../../paths.ts";
 import { isFile } from "../../resources/file.ts";
 import type { Resource } from "../../resources/resource.ts";
+import { isUnit } from "../../resources/unit.ts";
 import { maskedDiff } from "../output/diff.ts";
 import { causeOf } from "../output/print.ts";
 import { hideSecrets } from "../output/secrets.ts";
@@ -79,19 +80,24 @@ export async function readConfig(signal: AbortSignal): Promise<{ data?: Table; f
   }
 }
 
-async function readLedger(): Promise<Pick<AgentRecords, "units" | "hasWorked" | "drift" | "recordsFault">> {
+async function readLedger(): Promise<Pick<AgentRecords, "units" | "hasWorked" | "drift" | "effects" | "recordsFault">> {
   try {
     const { entries, generations } = await openLedger(STATE_DIR);
     const last = generations.at(-1);
     const units = [...entries].filter(([, { kind }]) => kind === "unit").map(([id]) => id);
     const stored =
       last && (await readStored<{ resources: Resource[] }>(join(STATE_DIR, "generations", `${last.number}.json`), 1));
-    return { units, hasWorked: last !== undefined, drift: await driftFrom(stored?.resources ?? []) };
+    const resources = stored?.resources ?? [];
+    const effects = resources
+      .filter(isUnit)
+      .flatMap(({ id, inPlaceIf }) => (inPlaceIf ? [{ unit: id, tests: inPlaceIf }] : []));
+    return { units, hasWorked: last !== undefined, drift: await driftFrom(resources), effects };
   } catch (error) {
     return {
       units: [],
       hasWorked: false,
       drift: [],
+      effects: [],
       recordsFault: errorCode(error) === "EACCES" ? undefined : errorMessage(error),
     };
   }

@@ -2,7 +2,9 @@ import { Exit } from "../../../errors.ts";
 import { CONFIG_FILE } from "../../../paths.ts";
 import { LINKS } from "../../chain.ts";
 import type { NodeCheck } from "../../declare.ts";
+import { restartUnit } from "../../declare.ts";
 import { nodeServices } from "../../node/services.ts";
+import { unitNamed } from "../../node/units.ts";
 
 export const AGENT_CHECKS: NodeCheck[] = [
   {
@@ -69,6 +71,31 @@ export const AGENT_CHECKS: NodeCheck[] = [
 ];
 
 export const DRIFT_CHECKS: NodeCheck[] = [
+  {
+    id: "rules-lost",
+    verifies: "the firewall rules that the agent added are still there",
+    breaks: ["traffic"],
+    needs: ["traffic"],
+    async run(exam) {
+      const { effects, lastRun } = exam.agent;
+      // A later run that did not finish may have replaced them.
+      if (lastRun && lastRun.outcome !== "succeeded") return undefined;
+      const problems = effects.map(async ({ unit, tests }) => {
+        if (!(await unitNamed(exam, unit))?.running) return undefined;
+        for (const [program = "", ...args] of tests) {
+          if ((await exam.probe.run(program, args, exam.signal)).ok) continue;
+          return {
+            summary: `the firewall rules of ${unit} are gone: did something flush them?`,
+            evidence: [`this fails: ${[program, ...args].join(" ")}`],
+            remedy: `Run: systemctl restart ${unit}`,
+            repair: restartUnit(unit),
+          };
+        }
+        return undefined;
+      });
+      return Promise.all(problems);
+    },
+  },
   {
     id: "file-changed",
     verifies: "the agent's files are as they were when the node last worked",

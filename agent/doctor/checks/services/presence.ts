@@ -1,13 +1,21 @@
-import { connectKube, refusedWith } from "../../../clients/kube.ts";
+import type { KubeAccess } from "../../../clients/kube.ts";
+import { ApiRefusal, connectKube, refusedWith } from "../../../clients/kube.ts";
+import { errorMessage } from "../../../errors.ts";
+import { formatDuration } from "../../../format.ts";
 import { MANIFEST_DIR } from "../../../paths.ts";
-import type { NodeCheck } from "../../declare.ts";
+import type { NodeCheck, Problem } from "../../declare.ts";
+import type { Exam } from "../../exam.ts";
 import { ANSWER_MS, asRoot } from "../../exam.ts";
-import { loadKubeconfig } from "../../node/credentials.ts";
+import { kubeletKubeconfig, loadKubeconfig } from "../../node/credentials.ts";
 import { theKubeProxy } from "../../node/kube-proxy.ts";
 import { staticManifests, theKubelet } from "../../node/kubelet.ts";
-import { serviceNamed } from "../../node/services.ts";
+import type { Service } from "../../node/services.ts";
+import { eachService, restartAdvice, serviceNamed } from "../../node/services.ts";
 
 /** Services whose absence or idleness nothing else on the node shows. */
+
+/** A leader renews its lease every 2 s, and another takes over after 15. */
+const STALE_LEASE_MS = 60_000;
 
 /** A node that has a program's credential is meant to run that program. */
 const CREDENTIALS = [
@@ -51,6 +59,12 @@ export const PRESENCE_CHECKS: NodeCheck[] = [
     },
   },
   {
+    id: "controller-idle",
+    verifies: "the scheduler and the controller manager are let in by the API server, and each has a leader",
+    needs: ["credential"],
+    run: (exam) => eachService(exam, (service) => controllerIdle(exam, service)),
+  },
+  {
     id: "kube-proxy-refused",
     verifies: "kube-proxy's unit may read the cluster's Services and their endpoints",
     breaks: ["kube-proxy"],
@@ -64,7 +78,7 @@ export const PRESENCE_CHECKS: NodeCheck[] = [
         await kube.get("/apis/discovery.k8s.io/v1/endpointslices?limit=1");
         return undefined;
       } catch (error) {
-        if (!refusedWith(error, 401, 403)) throw error;
+        if (!refusedWith(error, 401, 403)) return await cutOff(exam, "kube-proxy", path, access, error);
         return {
           summary: "the API server refuses kube-proxy, so this node's Service rules go stale",
           evidence: [`with ${path}, it answers ${error.status}: ${error.evidence[0]}`],
@@ -77,3 +91,48 @@ export const PRESENCE_CHECKS: NodeCheck[] = [
     },
   },
 ];
+
+/** Both pass their own health check while they can do nothing. */
+async function controllerIdle(exam: Exam, service: Service): Promise<Problem | undefined> {
+  const { name, link, flags, hostPath, logCommand } = service;
+  if (!["kube-scheduler", "kube-controller-manager"].includes(name) || !flags.kubeconfig) return undefined;
+  const path = hostPath(flags.kubeconfig);
+  const { access } = await loadKubeconfig(exam, path);
+  if (!access?.ca || !(access.cert || access.token) || flags["leader-elect"] === "false") return undefined;
+  const about = { breaks: [link], needs: [link, "credential" as const] };
+  const kube = exam.cleanUp.use(connectKube(access, exam.signal, ANSWER_MS));
+  const namespace = flags["leader-elect-resource-namespace"] ?? "kube-system";
+  try {
+    const lease = await kube.get<{ spec: { renewTime?: string } }>(
+      `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases/${flags["leader-elect-resource-name"] ?? name}`,
+    );
+    const ageMs = Number(exam.probe.now()) - Date.parse(lease?.spec.renewTime ?? "");
+    if (!(ageMs > STALE_LEASE_MS)) return undefined;
+    return {
+      ...about,
+      summary: `no ${name} leads the cluster`,
+      evidence: [`its lease was last renewed ${formatDuration(ageMs)} ago`],
+      remedy: `See \`${logCommand}\`, then ${restartAdvice(service)}`,
+    };
+  } catch (error) {
+    if (!refusedWith(error, 401, 403)) return { ...about, ...(await cutOff(exam, name, path, access, error)) };
+    return {
+      ...about,
+      summary: `the API server refuses ${name}`,
+      evidence: [`with ${path}, it answers ${error.status}: ${error.evidence[0]}`],
+      remedy: `Restore ${path}, or the ClusterRoleBinding system:${name}.`,
+    };
+  }
+}
+
+/** A failure on the way that the kubelet takes too is for the checks of that way to explain, and is thrown again. */
+async function cutOff(exam: Exam, name: string, path: string, access: KubeAccess, error: unknown): Promise<Problem> {
+  const kubelets = (await kubeletKubeconfig(exam))?.access;
+  if (error instanceof ApiRefusal || (access.server === kubelets?.server && access.ca === kubelets.ca)) throw error;
+  return {
+    upMends: true,
+    summary: `${name} cannot reach the API server at ${access.server}`,
+    evidence: [`with ${path}, ${errorMessage(error)}`],
+    remedy: `Correct the server or the CA in ${path}, and restart ${name}.`,
+  };
+}
