@@ -1,6 +1,9 @@
+import { dirname } from "node:path";
 import mountTemplate from "../../units/executable.mount" with { type: "text" };
+import { unique } from "../data.ts";
 import { mountUnitName } from "../facts/data-mount.ts";
 import { STORE_DIR } from "../paths.ts";
+import { type ArtifactResource, switchLinkOf } from "../resources/artifact.ts";
 import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
 import type { LabelResource } from "../resources/selinux.ts";
@@ -18,15 +21,14 @@ export function executableMounts({ installed }: NodeSpec, disks: Machine["mounts
   });
 }
 
-/** systemd may not run a program that is labelled as /var/lib's files are. */
+/** systemd may neither run a program nor follow a link that is labelled as /var/lib's files are. */
 export function storeLabel({ installed }: NodeSpec, resources: Resource[]): LabelResource[] {
-  const artifacts = resources.filter(({ kind }) => kind === "artifact");
+  const artifacts = resources.filter((resource): resource is ArtifactResource => resource.kind === "artifact");
   if (!installed.selinux || artifacts.length === 0) return [];
-  return [
-    {
-      ...place("selinux-label", `SELinux label of ${STORE_DIR}`, { needs: artifacts }),
-      path: STORE_DIR,
-      type: "bin_t",
-    },
-  ];
+  const links = artifacts.filter(({ method }) => method === "link").map((each) => dirname(switchLinkOf(each)));
+  return unique([STORE_DIR, ...links]).map((path) => ({
+    ...place("selinux-label", `SELinux label of ${path}`, { needs: artifacts }),
+    path,
+    type: "bin_t",
+  }));
 }

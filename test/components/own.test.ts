@@ -194,7 +194,11 @@ describe("order", () => {
   test("SELinux labels and noexec mounts come before any service", () => {
     const graph = graphOf({}, { installed: { selinux: true, noexec: ["/opt/cni/bin"] } });
     expect(waitsFor(graph, "containerd.service")).toEqual(
-      expect.arrayContaining(["SELinux label of /var/lib/node-agent/store", "opt-cni-bin.mount"]),
+      expect.arrayContaining([
+        "SELinux label of /var/lib/node-agent/store",
+        "SELinux label of /var/lib/node-agent/current",
+        "opt-cni-bin.mount",
+      ]),
     );
   });
 });
