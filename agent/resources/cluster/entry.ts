@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { readText, writeAtomically } from "../../clients/files.ts";
 import type { KubeAccess } from "../../clients/kube.ts";
@@ -19,6 +20,7 @@ import type { NodeObject } from "../node/object.ts";
 import { CONTROL_PLANE_ROLE, internalAddresses } from "../node/object.ts";
 import { readAdminAccess } from "../pki/access.ts";
 import { PKI_DIR } from "../pki/layout.ts";
+import { noteReceived } from "../pki/received.ts";
 import { refusal } from "../pki/survey.ts";
 import type { Kind, Resource } from "../resource.ts";
 import { fetchKeys } from "./sealed-keys.ts";
@@ -71,6 +73,7 @@ export const clusterKeysKind: Kind<ClusterKeysResource, { fetched: true }> = {
           "Run `agent reset`, or move it away.",
         );
     }
+    await noteReceived(files.map(([name]) => join(PKI_DIR, name)).filter((path) => !existsSync(path)));
     for (const [name, text] of files)
       await writeAtomically(join(PKI_DIR, name), text, /\.(crt|pub)$/.test(name) ? 0o644 : 0o600);
     await context.remember({ fetched: true });
