@@ -1,20 +1,33 @@
 import { describeHold, HOLD_REMEDY, readHold } from "../../engine/hold.ts";
 import { type Result, type ResultStep, readResult } from "../../engine/result.ts";
-import { Exit } from "../../errors.ts";
+import { Exit, Failure } from "../../errors.ts";
 import { formatDuration } from "../../format.ts";
 import { RESULT_FILE } from "../../paths.ts";
+import { formatCriticalPath } from "../output/critical-path.ts";
+import { writeOutput } from "../output/file.ts";
 import { formatCause, formatWarning, printable, printJson, printResult, printWarning } from "../output/print.ts";
 import { currentActivity, describeStep } from "../output/steps.ts";
+import { timelineSvg } from "../output/timeline-svg.ts";
 import type { Options } from "../program.ts";
 
-export async function status({ json }: Options): Promise<number> {
+export async function status({ json, svg }: Options & { svg?: string }): Promise<number> {
   const result = await readResult(RESULT_FILE);
+  if (svg !== undefined) await drawTimeline(result, svg);
   // Only root may read it, as it holds a config. Others learn of it from the last run's cause.
   const hold = process.geteuid?.() === 0 ? await readHold() : undefined;
   if (hold) printWarning(`${describeHold(hold)}. ${HOLD_REMEDY}`);
   if (json) printJson({ ...(result ?? { outcome: "none" }), held: hold && { at: hold.at, cause: hold.cause } });
   else printResult(result ? formatResult(result) : "The agent has not run since this machine started.");
   return Exit.done;
+}
+
+async function drawTimeline(result: Result | undefined, path: string): Promise<void> {
+  if (result) return writeOutput("--svg", path, timelineSvg(result), 0o644);
+  throw new Failure(Exit.config, {
+    id: "no-run",
+    summary: "there is no run to draw: the agent has not run since this machine started",
+    remedy: "Run `agent up` first.",
+  });
 }
 
 const WORTH_A_LINE_SECONDS = 0.05;
@@ -37,6 +50,7 @@ function formatResult(result: Result): string {
     ...(steps.length > 0
       ? ["", "   start     took  step", ...steps.sort((a, b) => a.startSeconds - b.startSeconds).map(formatStep)]
       : []),
+    ...formatCriticalPath(result),
   ].join("\n");
 }
 

@@ -25,7 +25,9 @@ export function nodeCommands(program: Command, define: Define): void {
     .option("--delete-etcd-data", "also delete etcd's data, and the cluster's CAs and keys")
     .option("--keep-etcd-member", "do not leave etcd's cluster, as when it has no quorum")
     .option("--no-wait", "exit 7 if another run holds the lock, instead of waiting for it");
-  define(program, "status", () => import("../commands/status.ts"), "status").description("show how the last run went");
+  define(program, "status", () => import("../commands/status.ts"), "status")
+    .description("show how the last run went")
+    .option("--svg <file>", "also draw it as a timeline");
   define(program, "facts", () => import("../commands/facts.ts"), "facts")
     .description("show what the agent sees of this machine and its cloud")
     .option(...CONFIG_OPTION);
