@@ -1,6 +1,7 @@
 import type { Waiter } from "../clients/patience.ts";
 import { type ConfigDocument, parseDocument } from "../config/document.ts";
 import type { ConfigSource } from "../config/envelopes/unwrap.ts";
+import { unreadable } from "../config/problems.ts";
 import { secretsIn } from "../config/secrets.ts";
 import { readSources } from "../config/sources.ts";
 import { type Ledger, openLedger } from "../engine/ledger.ts";
@@ -67,8 +68,14 @@ export function requireRoot(command: string): void {
 /** A config that is named may be meant for another machine, so this one's cloud is not asked about it. */
 export async function readGivenOrOwn(locations: string[]): Promise<ConfigSource[]> {
   const { signal } = new AbortController();
-  if (locations.length > 0) return readSources(locations, signal);
+  if (locations.length > 0) return refuseEmpty(await readSources(locations, signal));
   const gathered = await gather([], { signal, waiting: printWarning });
   requireConfig(gathered);
   return gathered.sources;
+}
+
+/** As a failed template or download leaves it. The schema would only miss a [join]. */
+function refuseEmpty(sources: ConfigSource[]): ConfigSource[] {
+  if (sources.some(({ text, dropped }) => text.trim() !== "" || dropped)) return sources;
+  throw unreadable(sources.map(({ name }) => name).join(", "), "it is empty");
 }

@@ -97,6 +97,8 @@ function spell(table: KeyPath, key: string): string {
 
 function syntaxHint(line: string): string {
   if (line.trimStart().startsWith("```")) return " (remove this Markdown fence)";
+  if (/^\s*\/[/*]/.test(line)) return " (remove this comment: TOML's start with #, and JSON has none)";
+  if (/^\s*export\s+\w+=/.test(line)) return " (this is shell; in heat-params every name is in capitals)";
   if (/^\s*(---|\w+:(\s|$))/.test(line)) return " (this is YAML; a cloud-config's first line must be #cloud-config)";
   if (/[“”‘’\u00a0]/.test(line)) return " (this line has curly quotes or a no-break space)";
   if (/^[^=]*=\s*(true|false)\s*(#|$)/i.test(line) && !/=\s*(true|false)/.test(line)) {

@@ -26,3 +26,11 @@ test("a bad config exits 2, with its errors as JSON on stdout and as text on std
   });
   expect(stderr).toContain("base.toml:6: network.mtu: expected");
 });
+
+test("an empty config is called that, unless it stands beside another", () => {
+  expect(validate(["-c", "-"], "\n")).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("standard input: it is empty"),
+  });
+  expect(validate(["-c", "base.toml", "-c", "-"], "").stderr).toContain("network.mtu: expected");
+});

@@ -44,6 +44,8 @@ describe("errors", () => {
     ["__proto__ = 1", "unknown key"],
     ["join.endpoint = 10.0.0.1:6443", "(text needs quotes)"],
     ["network.masquerade = True", "lower case"],
+    ["// exported", "remove this comment"],
+    ["export kube_node_ip=10.0.0.5", "every name is in capitals"],
     ["```toml", "Markdown fence"],
     ["node.name = “a”", "curly quotes"],
     ["[node]\n[node]", "a.toml:2: not valid TOML"],

@@ -79,6 +79,7 @@ describe.each([
     ["as it is", text],
     ["with a BOM", `\ufeff${text}`],
     ["with CRLF", text.replaceAll("\n", "\r\n")],
+    ["with CR alone", text.replaceAll("\n", "\r")],
     ["indented, after blank lines", `\n\n${indent(text, 4)}`],
   ])("is read %s", async (_how, saved) => expect(await dataIn(saved)).toEqual(EXPECTED));
 });
@@ -94,6 +95,13 @@ test.each([
 ])("user-data that is not ours is left alone: %j", async (content) => {
   expect(await open(content)).toEqual({ sources: [], others: [expect.stringContaining("user-data")] });
 });
+
+test.each([`// a note\n${WRAPPERS.ignition(WORKER)}`, WRAPPERS.cloudConfig(WORKER).replace("#cloud-config", "---")])(
+  "a wrapper that its own tool would not read is named as the cause (%#)",
+  async (content) => {
+    expect((await open(content)).others).toEqual([expect.stringContaining("starts with neither #cloud-config")]);
+  },
+);
 
 test("a config with a slip in it is still ours", async () => {
   expect((await open("[join]\nendpoint = 10.0.0.1\n")).sources).toHaveLength(1);

@@ -43,9 +43,10 @@ export async function partsOf({ name, bytes, ours }: Enclosure): Promise<Enclosu
   return parts;
 }
 
-/** A heredoc often brings a BOM, blank lines and a margin, none of which MIME allows. */
+/** A heredoc often brings a BOM, blank lines, a margin or other line ends, none of which MIME allows. */
 function unindented(message: string): string {
-  const text = message.replace(/^\xef\xbb\xbf/, "").replace(/^\s*\n/, "");
+  const lines = message.includes("\n") ? message : message.replaceAll("\r", "\n");
+  const text = lines.replace(/^\xef\xbb\xbf/, "").replace(/^\s*\n/, "");
   const margin = /^[ \t]*/.exec(text)?.[0];
   return margin ? text.slice(margin.length).replaceAll(`\n${margin}`, "\n") : text;
 }

@@ -132,5 +132,8 @@ function looksLikeConfig(text: string): boolean {
 
 function natureOf(text: string): string {
   if (text.trim() === "") return "empty";
-  return text.trimStart().startsWith("#!") ? "a script" : "neither the agent's TOML nor marked #node-agent";
+  if (text.trimStart().startsWith("#!")) return "a script";
+  return /path"?:\s*["']?\/etc\/node-agent\//.test(text)
+    ? "meant to write a config, but starts with neither #cloud-config nor Ignition's {"
+    : "neither the agent's TOML nor marked #node-agent";
 }

@@ -35,6 +35,8 @@ export function importFlags(draft: Draft, origin: string, program: string, table
     const [problem] = flagRules([], program, { [name]: written }, draft.setting.version);
     const gated = name === "feature-gates" && program !== "etcd";
     const gates = gated ? liveGates(draft, setting, pairsIn(draft, setting, written)) : undefined;
+    if (name === "cloud-provider" && !CLOUD_PROVIDER.test(written))
+      draft.refuse(setting, 'expected "external", or the name of an in-tree provider');
     if (problem) draft.drop(setting, problem.message.replace(`--${name}`, "it"));
     else if (name === "cloud-provider" && !["", "external"].includes(written)) draft.drop(setting, IN_TREE_CLOUD);
     else if (gates?.length !== 0)
@@ -42,5 +44,8 @@ export function importFlags(draft: Draft, origin: string, program: string, table
   }
 }
 
+/** Any other value is a slip, and dropping it would hide that the node has no cloud. */
+const CLOUD_PROVIDER =
+  /^(external|aws|azure|cloudstack|gce|mesos|openstack|ovirt|photon|rackspace|vsphere|auto-detect)?$/i;
 const IN_TREE_CLOUD =
   'the in-tree cloud providers are gone; with a cloud controller manager, set kubernetes.cloud_provider = "external"';

@@ -68,6 +68,7 @@ test("a ClusterConfiguration alone, as JSON, with an external etcd and a version
 test.each([
   [`${KUBEADM_JOIN}controlPlane: {}\n`, "a: controlPlane: import the first control plane's config"],
   [KUBEADM_JOIN.replace(/caCertHashes:\n.*/, "unsafeSkipCAVerification: true"), "join.ca_hash: missing"],
+  [KUBEADM_JOIN.replace("external", "extrenal"), '--cloud-provider: expected "external", or the name of an in-tree'],
   [`${KUBEADM_JOIN}---\n${KUBEADM_JOIN}`, "expected only one such document"],
   [`${KUBEADM_JOIN}nodeRegistration: worker\n`, "a: nodeRegistration: expected keys and values"],
 ])("refuses what it cannot carry over (%#)", async (text, message) => {
