@@ -46,3 +46,12 @@ export function fingerprint(data: unknown): string {
 export function base64(content: string | Uint8Array): string {
   return Buffer.from(content).toString("base64");
 }
+
+/** `undefined` if the text is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -6,7 +6,7 @@ import { z } from "zod";
 import { isCidr } from "../cidr.ts";
 import { BadArchive, readTar } from "../clients/download/tar.ts";
 import { ifPresent } from "../clients/files.ts";
-import { sha256, valueAt } from "../data.ts";
+import { parseJson, sha256, valueAt } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import { type Digested, type Incoming, snapshotCheck } from "../resources/etcd/snapshot.ts";
 
@@ -169,14 +169,6 @@ export function damaged(path: string, evidence: string): Failure {
     evidence: [evidence],
     remedy: "Nothing was changed. Copy it again, or use an earlier one.",
   });
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** As `sha256sum` prints it. */

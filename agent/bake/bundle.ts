@@ -2,25 +2,20 @@ import { link, readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ctrImages } from "../clients/ctr.ts";
+import { urlsBeside } from "../clients/download/beside.ts";
 import { hashFile } from "../clients/download/manifest.ts";
 import type { Source } from "../clients/download/types.ts";
 import { makeDirectory, replaceAtomically, syncPath, writeAtomically } from "../clients/files.ts";
-import { readStored, writeStored } from "../clients/stored.ts";
 import { Exit, errorCode, Failure } from "../errors.ts";
 import { displayUrl } from "../format.ts";
 import { pathIn } from "../resources/image.ts";
+import { readIndex, writeIndex } from "./bundle-index.ts";
 import type { BakeJob } from "./job.ts";
 import { allOf, fetchInto } from "./job.ts";
 import type { Needs } from "./needs.ts";
 import { pullImage, runtimeFor } from "./runtime.ts";
 
-/** A bundle is a plain tar of `bundle.json` and of each download as it came, named by its digest. */
-interface Contents extends Omit<Needs, "pulls"> {
-  version: number;
-}
-
-const INDEX = "bundle.json";
-const FORMAT = 1;
+// A bundle is a plain tar of `bundle.json` and of each download as it came, named by its digest.
 
 /** Writes the bundle, and its SHA-256 beside it. Gives that digest. */
 export async function writeBundle(path: string, needs: Needs, job: BakeJob): Promise<string> {
@@ -56,9 +51,7 @@ export async function writeBundle(path: string, needs: Needs, job: BakeJob): Pro
     })),
   );
   if (needs.pulls.length > 0) tars.push({ tar: await packFile("pulled-images", await exportPulls(needs, job)) });
-  const contents: Contents = { version: FORMAT, arch: needs.arch, kubernetes: needs.kubernetes, artifacts, tars };
-  await writeStored(join(staging, INDEX), contents, 0o644);
-
+  await writeIndex(staging, { arch: needs.arch, kubernetes: needs.kubernetes, artifacts, tars });
   const { create } = await import("tar");
   await replaceAtomically(path, async (staged) => {
     await create({ file: staged, cwd: staging, portable: true, noMtime: true }, (await readdir(staging)).sort());
@@ -96,7 +89,7 @@ export async function openBundle(location: string, job: BakeJob): Promise<Needs>
     format: "tar",
     digest: fragment === undefined ? undefined : { algorithm: "sha256", hex: fragment },
     digestOrigin: "--bundle",
-    checksumUrls: [`${url}.sha256`],
+    checksumUrls: urlsBeside(url, (address) => `${address}.sha256`),
     remedy: "Nothing was installed. Copy the bundle again with its .sha256 file, or put #sha256=HEX after its name.",
   };
   const impatient = { ...job.node.config, download: { ...job.node.config.download, grace: 0 } };
@@ -104,21 +97,5 @@ export async function openBundle(location: string, job: BakeJob): Promise<Needs>
     ...job,
     node: { ...job.node, config: impatient },
   });
-  const contents = await readStored<Contents>(join(directory, INDEX), FORMAT);
-  if (!contents)
-    throw new Failure(Exit.config, {
-      id: "not-a-bundle",
-      summary: `${displayUrl(given)} has no ${INDEX}`,
-      remedy: "Make it with `agent bundle`.",
-    });
-  const local = (packed: Source): Source => ({
-    ...packed,
-    urls: [pathToFileURL(join(directory, packed.digest?.hex ?? "")).href, ...packed.urls],
-  });
-  return {
-    ...contents,
-    artifacts: contents.artifacts.map((artifact) => ({ ...artifact, source: local(artifact.source) })),
-    tars: contents.tars.map((image) => ({ ...image, tar: local(image.tar as Source) })),
-    pulls: [],
-  };
+  return readIndex(directory, displayUrl(given));
 }

@@ -1,3 +1,4 @@
+import { parseJson, valueAt } from "../data.ts";
 import { callGrpc } from "./grpc.ts";
 import { type Message, textField } from "./protobuf.ts";
 
@@ -94,7 +95,8 @@ export function connectCri(socket: string, signal: AbortSignal): Cri {
     },
     async sandboxPid(id) {
       const reply = await call("RuntimeService/PodSandboxStatus", Buffer.concat([textField(1, id), VERBOSE]));
-      return JSON.parse(reply.map(2).info ?? "{}").pid;
+      const pid = valueAt(parseJson(reply.map(2).info ?? ""), ["pid"]);
+      return typeof pid === "number" && pid > 0 ? pid : undefined;
     },
     async containerStatus(id) {
       const status = (await call("RuntimeService/ContainerStatus", textField(1, id))).child(1);

@@ -54,10 +54,18 @@ export async function callGrpc(
     const header = Buffer.alloc(FRAME_HEADER_BYTES);
     header.writeUInt32BE(request.length, 1);
     stream.end(Buffer.concat([header, request]));
-    return new Message((await promise).subarray(FRAME_HEADER_BYTES));
+    return unframe(await promise);
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", onAbort);
     session.destroy();
   }
+}
+
+/** A message that stops between two fields still parses, and would pass for a shorter list of pods. */
+function unframe(reply: Buffer): Message {
+  const length = reply.length - FRAME_HEADER_BYTES;
+  if (length < 0 || reply[0] !== 0 || reply.readUInt32BE(1) !== length)
+    throw new Error("the reply is not one whole, uncompressed gRPC message");
+  return new Message(reply.subarray(FRAME_HEADER_BYTES));
 }

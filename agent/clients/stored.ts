@@ -1,3 +1,4 @@
+import { parseJson } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import { readText, writeAtomically } from "./files.ts";
 
@@ -5,7 +6,7 @@ import { readText, writeAtomically } from "./files.ts";
 export async function readStored<T>(path: string, version: number): Promise<T | undefined> {
   const text = await readText(path);
   if (text === undefined) return undefined;
-  const found = parse(text);
+  const found = parseJson(text) as { version?: unknown } | null | undefined;
   if (typeof found?.version !== "number") {
     throw new Failure(Exit.host, {
       id: "state-damaged",
@@ -23,14 +24,11 @@ export async function readStored<T>(path: string, version: number): Promise<T | 
   return found as T;
 }
 
-export function writeStored(path: string, data: { version: number }, mode: number): Promise<void> {
-  return writeAtomically(path, `${JSON.stringify(data, null, 2)}\n`, mode);
+export function writeStored<T extends { version: number }>(path: string, data: T, mode: number): Promise<void> {
+  return writeAtomically(path, `${JSON.stringify(data, keepInfinity, 2)}\n`, mode);
 }
 
-function parse(text: string): { version?: unknown } | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+/** JSON.stringify would write a timeout of "forever" as null. This number is valid JSON, and is read as Infinity. */
+function keepInfinity(_key: string, value: unknown): unknown {
+  return value === Infinity ? (JSON as JSON & { rawJSON(text: string): unknown }).rawJSON("1e999") : value;
 }

@@ -1,3 +1,4 @@
+import { urlsBeside } from "../clients/download/beside.ts";
 import type { Digest } from "../clients/download/digest.ts";
 import { isOci } from "../clients/download/oci-url.ts";
 import type { Source } from "../clients/download/store.ts";
@@ -43,7 +44,9 @@ export function sourceOf(
 function checksumBeside(url: string, upstream: Release | undefined): string[] {
   const published = upstream?.checksumUrl;
   if (!published) return [];
-  const address = url.replace(/\?.*/, "");
-  if (published.startsWith(upstream.url)) return [address + published.slice(upstream.url.length)];
-  return [address.replace(/[^/]*$/, "") + published.replace(/.*\//, "")];
+  return urlsBeside(url, (address) =>
+    published.startsWith(upstream.url)
+      ? address + published.slice(upstream.url.length)
+      : address.replace(/[^/]*$/, "") + published.replace(/.*\//, ""),
+  );
 }

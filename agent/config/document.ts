@@ -79,6 +79,9 @@ function normalize(parsed: Table, source: ConfigSource): Table {
     const entries = new Map<string, unknown>();
     for (const [written, child] of Object.entries(value)) {
       const key = spellingIn(schema, written);
+      // Such a table cannot be turned into text or a number, which any check of a passed-through value may try.
+      if (key === "toString")
+        throw unreadable(source.name, `${formatKey([...path, key])}: this key is a reserved word`);
       if (entries.has(key)) {
         const line = locateKeys(source.text, spell).get(pathId([...path, key]));
         throw unreadable(source.name, `${formatKey([...path, key])} is set twice, in different spellings`, line);

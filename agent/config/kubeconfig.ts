@@ -1,5 +1,6 @@
 import { parse } from "yaml";
 import { z } from "zod";
+import { isTooIntricate, TOO_INTRICATE } from "./yaml.ts";
 
 /** The current context of a kubeconfig. Each PEM value is the text itself, or the path of a file. */
 export interface Kubeconfig {
@@ -78,6 +79,7 @@ export function parseKubeconfig(text: string): Kubeconfig {
 }
 
 function parseYaml(text: string): unknown {
+  if (isTooIntricate(text)) throw new Error(`expected a kubeconfig, but it has ${TOO_INTRICATE}`);
   try {
     return parse(text, { logLevel: "error" });
   } catch (error) {

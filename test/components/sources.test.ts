@@ -51,6 +51,14 @@ test.each([
   expect([source.urls, source.checksumUrls, source.digest]).toEqual([[url], [`${url}.sha256`], undefined]);
 });
 
+test("the checksum beside a signed URL is asked for with the signature, and then without", () => {
+  const toml = 'artifacts.kubelet = { version = "1.34.999", urls = "https://a.test/k?sig=a/b" }';
+  expect(artifactOf("kubelet", toml).source.checksumUrls).toEqual([
+    "https://a.test/k.sha256?sig=a/b",
+    "https://a.test/k.sha256",
+  ]);
+});
+
 test("a download waits for the cluster only if it needs the cluster's version", () => {
   const complete = `artifacts.kubelet = { urls = "https://a.test/k", sha256 = "${DIGEST}" }`;
   const waits = (toml) => artifactOf("kubelet", toml, {}).provisional === true;

@@ -10,6 +10,13 @@ const modeOf = (path) => statSync(path).mode & 0o777;
 const jsonOf = (path) => JSON.parse(readFileSync(path, "utf8"));
 
 describe("the ledger", () => {
+  test("gives a timeout of forever back from a generation as it was", async () => {
+    const ledger = await openLedger(tempDirectory());
+    const resources = [{ kind: "wait", id: "a", needs: [], timeoutMs: Infinity, other: null }];
+    await ledger.recordSuccess(resources, {});
+    expect((await ledger.readGeneration(1)).resources).toEqual(resources);
+  });
+
   test("has every change on the disk once its save resolves, with a version and for root alone", async () => {
     const directory = tempDirectory();
     const ledger = await openLedger(directory);

@@ -28,8 +28,8 @@ export function parseChecksumFile(text: string, fileNames: string[]): Digest | u
   const inDirectory = lines.filter(({ name }) => fileNames.some((fileName) => name.endsWith(`/${fileName}`)));
   const lone = lines.length === 1 ? lines.filter(({ name }) => name === "" || name === "-") : [];
   const digests = ([exact, inDirectory, lone].find((found) => found.length > 0) ?? []).map(({ digest }) => digest);
-  const agreed = digests.every((a) => digests.every((b) => a.algorithm !== b.algorithm || a.hex === b.hex));
-  return agreed ? digests[0] : undefined;
+  const byAlgorithm = new Map(digests.map(({ algorithm, hex }) => [algorithm, hex]));
+  return digests.every(({ algorithm, hex }) => byAlgorithm.get(algorithm) === hex) ? digests[0] : undefined;
 }
 
 function parseLine(line: string): { digest: Digest; name: string }[] {
