@@ -55,3 +55,10 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** `ids`, and all that is reached from them by following `edges`. */
+export function reachable(ids: Iterable<string>, edges: (id: string) => string[] | undefined): Set<string> {
+  const found = new Set(ids);
+  for (const id of found) for (const next of edges(id) ?? []) found.add(next);
+  return found;
+}

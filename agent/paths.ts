@@ -17,3 +17,6 @@ export const CNI_BIN_DIR = "/opt/cni/bin";
 export const CNI_CONFIG_DIR = "/etc/cni/net.d";
 export const UNIT_DIR = "/etc/systemd/system";
 export const CONTAINERD_SOCKET = "/run/containerd/containerd.sock";
+
+/** cloud-init, cron and sudo each give a different PATH; host tools must be found under all of them. */
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -1,12 +1,12 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import { SYSTEM_PATH } from "../clients/process.ts";
 import { hostTools } from "../components/host-tools.ts";
 import { machineTools } from "../components/machine/index.ts";
 import type { NodeSpec } from "../components/spec.ts";
 import { unique } from "../data.ts";
 import { installRemedy, readOperatingSystem } from "../facts/os.ts";
 import { hostProbe } from "../facts/probe.ts";
+import { SYSTEM_PATH } from "../paths.ts";
 
 /** `up` reads the addresses with `ip` before it can install anything. */
 export function imageTools(node: NodeSpec): string[] {

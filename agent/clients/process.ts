@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { execa } from "execa";
+import { SYSTEM_PATH } from "../paths.ts";
 
 export interface RunOptions {
   input?: string | Readable;
@@ -21,9 +22,6 @@ export interface Outcome {
   /** What the program printed on stderr or, if that is empty and it failed, why it failed. */
   stderr: string;
 }
-
-/** cloud-init, cron and sudo each give a different PATH; host tools must be found under all of them. */
-export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 export function findProgram(name: string): string | undefined {
   return Bun.which(name, { PATH: SYSTEM_PATH }) ?? undefined;

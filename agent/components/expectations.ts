@@ -2,7 +2,7 @@ import { nthAddress } from "../cidr.ts";
 import { runsEtcd } from "../config/rules/etcd.ts";
 import { overlapProblems } from "../config/rules/ranges.ts";
 import { minorOf } from "../config/versions.ts";
-import type { Expectations } from "../doctor/preflight.ts";
+import type { Expectations } from "../facts/expectations.ts";
 import { hasRouteTo, hostSubnets } from "../facts/network.ts";
 import type { Pins } from "../facts/survey.ts";
 import { CNI_BIN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../paths.ts";

@@ -1,5 +1,5 @@
 import { runsEtcd } from "../config/rules/etcd.ts";
-import type { Expectations } from "../doctor/checks/host/context.ts";
+import type { Expectations } from "../facts/expectations.ts";
 import { usesBalancer } from "./balancer.ts";
 import type { NodeSpec } from "./spec.ts";
 

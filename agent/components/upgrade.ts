@@ -1,7 +1,6 @@
 import { PARTS } from "../config/rules/control-plane.ts";
 import { runsEtcd } from "../config/rules/etcd.ts";
-import { unique } from "../data.ts";
-import { reachable } from "../engine/graph.ts";
+import { reachable, unique } from "../data.ts";
 import type { HealthResource } from "../resources/health.ts";
 import { kubeconfigPath } from "../resources/pki/layout.ts";
 import type { Resource } from "../resources/resource.ts";

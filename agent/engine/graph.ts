@@ -1,3 +1,4 @@
+import { reachable } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import type { Resource } from "../resources/resource.ts";
 
@@ -33,13 +34,6 @@ export function buildGraph(list: Resource[]): Graph {
   };
   for (const { id } of list) visit(id);
   return { resources, dependents };
-}
-
-/** `ids`, and all that is reached from them by following `edges`. */
-export function reachable(ids: Iterable<string>, edges: (id: string) => string[] | undefined): Set<string> {
-  const found = new Set(ids);
-  for (const id of found) for (const next of edges(id) ?? []) found.add(next);
-  return found;
 }
 
 /** `wanted`, and all that they need. */

@@ -1,6 +1,6 @@
-import { fingerprint } from "../data.ts";
+import { fingerprint, reachable } from "../data.ts";
 import type { Resource } from "../resources/resource.ts";
-import { buildGraph, type Graph, reachable } from "./graph.ts";
+import { buildGraph, type Graph } from "./graph.ts";
 
 /** Resolves when a resource's `restartAfter` are done, with the id of the one that it waited for last. */
 export type AwaitTurn = () => Promise<string | undefined>;

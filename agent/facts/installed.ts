@@ -1,9 +1,8 @@
 import { realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ifPresent, readText, statLink } from "../clients/files.ts";
-import { SYSTEM_PATH } from "../clients/process.ts";
 import { hasSelinux } from "../clients/selinux.ts";
-import { KUBELET_KUBECONFIG, STORE_DIR, UNIT_DIR } from "../paths.ts";
+import { KUBELET_KUBECONFIG, STORE_DIR, SYSTEM_PATH, UNIT_DIR } from "../paths.ts";
 import { mountOf, nearestExisting, readMounts } from "./mounts.ts";
 import { hostProbe } from "./probe.ts";
 

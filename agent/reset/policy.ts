@@ -1,4 +1,5 @@
-import { buildGraph, reachable } from "../engine/graph.ts";
+import { reachable } from "../data.ts";
+import { buildGraph } from "../engine/graph.ts";
 import { orphans } from "../engine/inputs.ts";
 import type { Entry, Ledger } from "../engine/ledger.ts";
 

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import fc from "fast-check";
-import { buildGraph, reachable } from "../../agent/engine/graph.ts";
+import { reachable } from "../../agent/data.ts";
+import { buildGraph } from "../../agent/engine/graph.ts";
 import { Scheduler } from "../../agent/engine/scheduler.ts";
 
 const SEEDED = { seed: 1, numRuns: 200 };

@@ -1,5 +1,5 @@
 import { execa, execaSync } from "execa";
-import { SYSTEM_PATH } from "../../agent/clients/process.ts";
+import { SYSTEM_PATH } from "../../agent/paths.ts";
 
 export interface CommandOptions {
   input?: string;

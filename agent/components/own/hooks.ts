@@ -1,4 +1,4 @@
-import { SYSTEM_PATH } from "../../clients/process.ts";
+import { SYSTEM_PATH } from "../../paths.ts";
 import type { HookResource } from "../../resources/own/hook.ts";
 import { kubeconfigPath } from "../../resources/pki/layout.ts";
 import type { Resource } from "../../resources/resource.ts";

@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { inspectEntry } from "../../clients/download/manifest.ts";
-import { SYSTEM_PATH } from "../../clients/process.ts";
 import { mountOf } from "../../facts/mounts.ts";
 import { formatBytes } from "../../format.ts";
-import { STORE_DIR } from "../../paths.ts";
+import { STORE_DIR, SYSTEM_PATH } from "../../paths.ts";
 import type { Exam } from "../exam.ts";
 import { hostMounts } from "./host.ts";
 

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { certificatesIn, expiryOf, matchesKey } from "../../clients/certificates.ts";
 import type { KubeAccess } from "../../clients/kube.ts";
-import { run, SYSTEM_PATH } from "../../clients/process.ts";
+import { run } from "../../clients/process.ts";
 import type { Kubeconfig } from "../../config/kubeconfig.ts";
 import { parseKubeconfig } from "../../config/kubeconfig.ts";
 import { readReferenced } from "../../config/referenced.ts";
@@ -9,6 +9,7 @@ import type { Config } from "../../config/schema/index.ts";
 import { isPem } from "../../config/schema/values.ts";
 import { valueAt } from "../../data.ts";
 import { Exit, errorMessage, Failure } from "../../errors.ts";
+import { SYSTEM_PATH } from "../../paths.ts";
 
 export type JoinSettings = Config["join"];
 

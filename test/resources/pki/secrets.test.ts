@@ -3,7 +3,8 @@ import { parse, stringify } from "yaml";
 import { generateKey, matchesKey, publicKeyOf } from "../../../agent/clients/certificates.ts";
 import { createAuthority } from "../../../agent/clients/x509.ts";
 import { parseKubeconfig } from "../../../agent/config/kubeconfig.ts";
-import { buildGraph, reachable } from "../../../agent/engine/graph.ts";
+import { reachable } from "../../../agent/data.ts";
+import { buildGraph } from "../../../agent/engine/graph.ts";
 import { generateEncryptionKey } from "../../../agent/resources/pki/encryption.ts";
 import { newCa, PKI, render, temporaryNodes } from "./node.ts";
 

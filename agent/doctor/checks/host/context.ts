@@ -1,25 +1,7 @@
+import type { Expectations } from "../../../facts/expectations.ts";
 import type { HostFacts } from "../../../facts/host.ts";
 import type { Probe } from "../../../facts/probe.ts";
 import type { Check } from "../../check.ts";
-
-/** What a node needs from its host. */
-export interface Expectations {
-  /** `why` completes "PROGRAM: ...". */
-  tools: { program: string; why: string }[];
-  /** TCP ports: free, or held by that unit. A static pod is in no unit, so `process` may name its program as well. */
-  ports: { port: number; unit: string; process?: string }[];
-  units: string[];
-  /** These, like the other paths, need not exist yet. */
-  executableDirectories: string[];
-  writableDirectories: string[];
-  /** Needs on the same filesystem add up. */
-  freeBytes: { path: string; bytes: number }[];
-  cgroupV1Allowed: boolean;
-  cgroupDriver: "systemd" | "cgroupfs";
-  modules: string[];
-  /** Less gives a warning. The default suits a worker. */
-  memoryBytes?: number;
-}
 
 export interface HostContext {
   expect: Expectations;

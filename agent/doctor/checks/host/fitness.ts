@@ -1,5 +1,6 @@
 import { targetOf } from "../../../clients/dial.ts";
 import { unique } from "../../../data.ts";
+import type { Expectations } from "../../../facts/expectations.ts";
 import type { NodeCheck, Problem } from "../../declare.ts";
 import type { Exam } from "../../exam.ts";
 import { cniConfig } from "../../node/cni.ts";
@@ -10,7 +11,7 @@ import type { Service } from "../../node/services.ts";
 import { dyingWords, eachService, serviceNamed } from "../../node/services.ts";
 import { tools } from "./basics.ts";
 import { cgroupControllers, cgroupVersion } from "./cgroups.ts";
-import type { Expectations, HostCheck } from "./context.ts";
+import type { HostCheck } from "./context.ts";
 import { directories } from "./disks.ts";
 import { kernelModule } from "./modules.ts";
 import { ports } from "./ports.ts";

@@ -1,6 +1,7 @@
+import type { Expectations } from "../../../facts/expectations.ts";
 import { findHolders, type Holder, listeningSockets, socketsOfUnit } from "../../../facts/sockets.ts";
 import type { Finding } from "../../check.ts";
-import type { Expectations, HostCheck } from "./context.ts";
+import type { HostCheck } from "./context.ts";
 import { fullUnitName } from "./systemd.ts";
 
 type Wanted = Expectations["ports"][number];
