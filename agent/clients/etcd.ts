@@ -1,3 +1,4 @@
+import { isTable } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import type { HttpResponse, HttpSettings } from "./http.ts";
 import { createHttp, describeNetworkError } from "./http.ts";
@@ -90,7 +91,8 @@ export function connectEtcd({ endpoint, tls }: EtcdAccess, signal: AbortSignal, 
           rest = lines.pop() ?? "";
           for (const { result, error } of lines.map((line) => JSON.parse(line))) {
             if (error) throw new EtcdRefusal(endpoint, String(error.message));
-            yield result;
+            if (!isTable(result)) throw new EtcdRefusal(endpoint, "a message with no result");
+            yield result as T;
           }
         }
       } catch (error) {
