@@ -2,6 +2,7 @@ import { Failure } from "../../errors.ts";
 import { formatBytes } from "../../format.ts";
 import type { Digest } from "./digest.ts";
 import type { Disk } from "./disk.ts";
+import { resolveOci } from "./oci.ts";
 import type { PartialFile } from "./partial.ts";
 import { digestProblem, Problem, webPageProblem } from "./problem.ts";
 import { type Job, tryMirrors } from "./retry.ts";
@@ -54,7 +55,7 @@ async function receive(
   onStart: (start: number) => void,
 ): Promise<void> {
   const { partial, disk, limitBytes } = target;
-  const { start, total, chunks } = await openTransfer(attempt, partial.size());
+  const { start, total, chunks } = await openTransfer(await resolveOci(attempt), partial.size());
   const tooLarge = new Problem("unusable", `is larger than the limit of ${formatBytes(limitBytes)}`);
   if ((total ?? 0) > limitBytes) throw tooLarge;
   await disk.requireRoom(Math.max(0, (total ?? 0) - partial.size()));

@@ -1,7 +1,6 @@
 import type { Table } from "../../data.ts";
 import { isTable } from "../../data.ts";
 import { count } from "../../format.ts";
-import { readWhole } from "./bytes.ts";
 import type { Digest } from "./digest.ts";
 import { parseDigest } from "./digest.ts";
 import { isOci, parseOci } from "./oci-url.ts";
@@ -10,6 +9,7 @@ import type { Job } from "./retry.ts";
 import { tryMirrors } from "./retry.ts";
 import type { Attempt } from "./transfer.ts";
 import type { Source } from "./types.ts";
+import { readWhole } from "./whole.ts";
 
 interface Descriptor {
   digest?: string;
@@ -27,12 +27,13 @@ const MANIFEST_TYPES = [
   .map((type) => `application/vnd.${type}+json`)
   .join(", ");
 
+/** The same try, with an `oci` URL turned into that of its blob. */
+export async function resolveOci(attempt: Attempt): Promise<Attempt> {
+  return isOci(attempt.url) ? atRegistry(attempt, "blobs", attempt.remote.digest) : attempt;
+}
+
 /** The same try, aimed at a blob or manifest of the registry, with a token if it wants one. */
-export async function atRegistry(
-  attempt: Attempt,
-  kind: "blobs" | "manifests",
-  digest: Digest | undefined,
-): Promise<Attempt> {
+async function atRegistry(attempt: Attempt, kind: "blobs" | "manifests", digest: Digest | undefined): Promise<Attempt> {
   const { remote, http, signal } = attempt;
   const url = new URL(`${parseOci(attempt.url)?.api}/${kind}/${digest?.algorithm}:${digest?.hex}`);
   const headers: Record<string, string> = { ...remote.headers, accept: MANIFEST_TYPES };
@@ -43,6 +44,9 @@ export async function atRegistry(
   const field = (name: string): string | undefined => new RegExp(`${name}="([^"]*)"`).exec(challenge)?.[1];
   const realm = URL.parse(field("realm") ?? "");
   if (asked.status === 401 && /^bearer/i.test(challenge) && realm) {
+    // Or a registry could have a file of this machine read, and its token sent back.
+    if (!/^https?:$/.test(realm.protocol))
+      throw new Problem("unusable", "names a token service that is not on the web");
     for (const name of ["service", "scope"]) realm.searchParams.set(name, field(name) ?? "");
     // The login goes on only as safely as it came.
     if (realm.protocol === "https:" || url.protocol === "http:")

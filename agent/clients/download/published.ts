@@ -3,13 +3,15 @@ import { basename, join } from "node:path";
 import { unescape as decodePercents } from "node:querystring";
 import { Exit, Failure } from "../../errors.ts";
 import { readText, writeAtomically } from "../files.ts";
-import { readWhole, warnOfSha1 } from "./bytes.ts";
+import { warnOfSha1 } from "./bytes.ts";
 import { type Digest, parseChecksumFile, parseDigest } from "./digest.ts";
 import { mirrorLabel } from "./messages.ts";
+import { fetchLayerDigest } from "./oci.ts";
 import { isOci } from "./oci-url.ts";
 import { Problem } from "./problem.ts";
 import { type Job, tryMirrors } from "./retry.ts";
 import type { Source } from "./types.ts";
+import { readWhole } from "./whole.ts";
 
 const CHECKSUM_FILE_BYTES = 1e6;
 
@@ -18,7 +20,7 @@ export async function fetchPublishedDigest(
   source: Source,
   job: Job,
 ): Promise<{ digest: Digest; digestOrigin: string }> {
-  if (!source.checksumUrls && source.urls.some(isOci)) return (await import("./oci.ts")).fetchLayerDigest(source, job);
+  if (!source.checksumUrls && source.urls.some(isOci)) return fetchLayerDigest(source, job);
   const given = source.checksumUrls ?? [];
   const urls = given.filter((url) => /^(https|file):$/.test(URL.parse(url)?.protocol ?? ""));
   const setDigest = `Nothing was installed. Set artifacts.${source.name}.sha256`;

@@ -2,7 +2,6 @@ import { open, stat } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { errorCode } from "../../errors.ts";
 import { basicAuthorization, type Http, type HttpResponse } from "../http.ts";
-import { isOci } from "./oci-url.ts";
 import { networkProblem, Problem, statusProblem } from "./problem.ts";
 import type { Remote } from "./types.ts";
 
@@ -28,8 +27,6 @@ const CHUNK_BYTES = 256 * 1024;
 
 /** Starts reading at `offset`. Whatever is the mirror's fault, now or while reading, is thrown as a Problem. */
 export async function openTransfer(attempt: Attempt, offset: number): Promise<Transfer> {
-  if (isOci(attempt.url))
-    return openTransfer(await (await import("./oci.ts")).atRegistry(attempt, "blobs", attempt.remote.digest), offset);
   const url = URL.parse(attempt.url);
   if (url?.protocol === "file:") return openFile(url, offset, attempt.signal);
   if (!url || !isWeb(url)) throw new Problem("unusable", "is not an https, http or file URL");

@@ -4,7 +4,7 @@ import { errorsOf } from "../../support/config.ts";
 import { digestOf, downloadSite } from "../../support/downloads.ts";
 
 /** A registry that wants a token, as Docker Hub and ghcr.io do, and has a program for each architecture. */
-function tokenRegistry(content) {
+function tokenRegistry(content, realm) {
   const files = new Map();
   const add = (data) => {
     const body = Buffer.isBuffer(data) ? data : JSON.stringify(data);
@@ -26,7 +26,7 @@ function tokenRegistry(content) {
         searchParams.get("scope") === "repository:a/tool:pull";
       if (pathname === "/token") return loggedIn ? Response.json({ token: "t" }) : new Response(null, { status: 401 });
       const challenge = {
-        "www-authenticate": `Bearer realm="${origin}/token",service="s",scope="repository:a/tool:pull"`,
+        "www-authenticate": `Bearer realm="${realm ?? `${origin}/token`}",service="s",scope="repository:a/tool:pull"`,
       };
       if (headers.get("authorization") !== "Bearer t") return new Response(null, { status: 401, headers: challenge });
       return new Response(files.get(pathname.split("/").at(-1)));
@@ -62,4 +62,12 @@ test("a tag alone is refused", () => {
   expect(errorsOf('[artifacts.kubelet]\nurls = "oci://r.test/kubelet:v1"')).toEqual([
     expect.stringContaining("a tag can be moved"),
   ]);
+});
+
+test("a registry cannot have a local file read as its token", async () => {
+  await using site = await downloadSite();
+  site.publish("login.json", '{"token": "t"}');
+  await using registry = tokenRegistry(site.content, `file://${site.served}/login.json`);
+  const { evidence } = await site.failure({ urls: [registry.url("me:secret")], digest: undefined, arch: "arm64" });
+  expect(evidence.join()).toContain("token service that is not on the web");
 });
