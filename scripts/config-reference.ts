@@ -2,7 +2,7 @@
 
 import type { z } from "zod";
 import { MAX_DEPTH, MAX_VALUES } from "../agent/config/document.ts";
-import { MAX_CONFIG_BYTES } from "../agent/config/envelopes/unwrap.ts";
+import { MAX_CONFIG_BYTES } from "../agent/config/envelopes/limits.ts";
 import { jsonSchema } from "../agent/config/schema/index.ts";
 import { EXAMPLE_VARIABLES } from "../agent/config/variables.ts";
 import { isTable, unique } from "../agent/data.ts";

@@ -7,7 +7,7 @@ import type { DownloadWatcher } from "../clients/download/types.ts";
 import { ifPresent, makeDirectory, removeFile, statLink, syncPath } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
 import { lastWords } from "../clients/systemd.ts";
-import { ETCD_PORTS, etcdMembers, etcdUrl } from "../components/etcd.ts";
+import { ETCD_PORTS, etcdMembers, etcdUrl } from "../components/etcd-addresses.ts";
 import { toArguments } from "../components/formats/text.ts";
 import { program } from "../components/programs.ts";
 import type { NodeSpec } from "../components/spec.ts";

@@ -5,7 +5,7 @@ import type { Waiter } from "../clients/patience.ts";
 import { NotYet, until } from "../clients/patience.ts";
 import { systemctl, unitState } from "../clients/systemd.ts";
 import { CONTROLLER_PORTS } from "../components/control-plane/controllers.ts";
-import { ETCD_PORTS, etcdMembers, etcdUrl } from "../components/etcd.ts";
+import { ETCD_PORTS, etcdMembers, etcdUrl } from "../components/etcd-addresses.ts";
 import { criSocket } from "../components/runtime-address.ts";
 import type { NodeSpec } from "../components/spec.ts";
 import { PARTS } from "../config/rules/control-plane.ts";

@@ -3,7 +3,7 @@ import { joinsCluster } from "../config/rules/growth.ts";
 import type { SeatResource, VoteResource } from "../resources/etcd/seat.ts";
 import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
-import { ETCD_PORTS, etcdMembers, etcdUrl } from "./etcd.ts";
+import { ETCD_PORTS, etcdMembers, etcdUrl } from "./etcd-addresses.ts";
 import type { EtcdPki } from "./pki.ts";
 import type { NodeSpec } from "./spec.ts";
 

@@ -1,28 +1,24 @@
 import { dirname, join } from "node:path";
 import template from "../../units/etcd.service" with { type: "text" };
-import { hostPort, isIp } from "../cidr.ts";
+import { isIp } from "../cidr.ts";
 import { discovers } from "../config/rules/discovery.ts";
-import { ownMember, usesEtcdTls } from "../config/rules/etcd.ts";
 import { joinsCluster } from "../config/rules/growth.ts";
-import type { Member } from "../config/schema/etcd.ts";
 import type { Flags } from "../config/schema/values.ts";
 import { etcdFlagsFor } from "../config/versions.ts";
 import { fingerprint, unique } from "../data.ts";
-import { whereaboutsOf } from "../facts/survey.ts";
 import { switchLinkOf } from "../resources/artifact.ts";
-import type { EtcdTarget } from "../resources/etcd/access.ts";
 import { etcdData } from "../resources/etcd/data.ts";
 import { mounted } from "../resources/etcd/mount.ts";
 import type { PeerUrlResource } from "../resources/etcd/peer-url.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
-import { pairPaths } from "../resources/pki/layout.ts";
 import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { systemUser } from "../resources/user.ts";
 import { backupTimer } from "./backup.ts";
 import type { Entry } from "./control-plane/entry.ts";
+import { ETCD_PORTS, etcdMembers, etcdUrl } from "./etcd-addresses.ts";
 import { discoveryEnvironment, discoverySeat } from "./etcd-discovery.ts";
 import { hasPeers, seating } from "./etcd-seat.ts";
 import { commandLine } from "./formats/systemd.ts";
@@ -40,27 +36,6 @@ export interface Etcd {
   usable: Resource;
   /** Met once it answers. */
   ready: Resource;
-}
-
-export const ETCD_PORTS = { client: 2379, peer: 2380, metrics: 2381 };
-
-export function etcdMembers(node: NodeSpec): { self: Member; all: Member[] } {
-  const { members } = node.config.etcd;
-  const self = ownMember(members, whereaboutsOf(node)) ?? { name: node.name, host: node.ip };
-  return { self, all: members.length > 0 ? members : [self] };
-}
-
-export function etcdUrl(node: NodeSpec, host: string, port: number): string {
-  return `${node.config.etcd.tls ? "https" : "http"}://${hostPort(host, port)}`;
-}
-
-/** The etcd that a control plane keeps its data in, with the API server's credential. */
-export function apiServersEtcd(node: NodeSpec): EtcdTarget {
-  const { endpoints } = node.config.etcd;
-  return {
-    endpoints: endpoints.length > 0 ? endpoints : [etcdUrl(node, "127.0.0.1", ETCD_PORTS.client)],
-    ...(usesEtcdTls(node.config) && { caPath: pairPaths("etcd/ca").certPath, ...pairPaths("apiserver-etcd-client") }),
-  };
 }
 
 /** What must be in place before anything judges the data directory. */

@@ -10,7 +10,7 @@ import type { ArtifactResource } from "../resources/artifact.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit } from "../resources/unit.ts";
 import { CONTROLLER_PORTS } from "./control-plane/controllers.ts";
-import { ETCD_PORTS } from "./etcd.ts";
+import { ETCD_PORTS } from "./etcd-addresses.ts";
 import { kernelModules } from "./host.ts";
 import { toolsOf } from "./host-tools.ts";
 import { proxyHealthPort } from "./kube-proxy.ts";

@@ -7,7 +7,7 @@ import { file } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
 import { FLANNEL_CNI_CONFIG, flannelNetwork } from "./addons/flannel.ts";
-import { apiServersEtcd } from "./etcd.ts";
+import { apiServersEtcd } from "./etcd-addresses.ts";
 import { toArguments } from "./formats/text.ts";
 import { program } from "./programs.ts";
 import { runtimeUnit } from "./runtime-address.ts";

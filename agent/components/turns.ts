@@ -3,7 +3,7 @@ import type { EtcdTarget } from "../resources/etcd/access.ts";
 import type { TurnResource } from "../resources/etcd/turn.ts";
 import { pairPaths } from "../resources/pki/layout.ts";
 import { place } from "../resources/resource.ts";
-import { apiServersEtcd } from "./etcd.ts";
+import { apiServersEtcd } from "./etcd-addresses.ts";
 import type { NodeSpec } from "./spec.ts";
 
 /** What is entered before this node's part of the control plane restarts. */

@@ -1,7 +1,7 @@
 import { fetchBytes } from "../clients/download/store.ts";
 import type { HttpSettings } from "../clients/http.ts";
 import { displayUrl } from "../format.ts";
-import { MAX_CONFIG_BYTES } from "./envelopes/unwrap.ts";
+import { MAX_CONFIG_BYTES } from "./envelopes/limits.ts";
 import { unreadable } from "./problems.ts";
 
 const DEADLINE_MS = 60_000;

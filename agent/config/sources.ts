@@ -2,8 +2,9 @@ import { createReadStream } from "node:fs";
 import { errorCode, errorMessage } from "../errors.ts";
 import { displayUrl } from "../format.ts";
 import { parseDocument } from "./document.ts";
+import { MAX_CONFIG_BYTES, TOO_BIG } from "./envelopes/limits.ts";
 import type { ConfigSource } from "./envelopes/unwrap.ts";
-import { MAX_CONFIG_BYTES, TOO_BIG, unwrap } from "./envelopes/unwrap.ts";
+import { unwrap } from "./envelopes/unwrap.ts";
 import { unreadable } from "./problems.ts";
 import { include } from "./schema/sources.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { withDropIns } from "../../agent/config/drop-ins.ts";
-import { MAX_CONFIG_BYTES } from "../../agent/config/envelopes/unwrap.ts";
+import { MAX_CONFIG_BYTES } from "../../agent/config/envelopes/limits.ts";
 import { readSources } from "../../agent/config/sources.ts";
 import { sha256 } from "../../agent/data.ts";
 import { WORKER } from "../support/config.ts";

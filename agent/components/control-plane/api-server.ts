@@ -6,7 +6,7 @@ import { unique } from "../../data.ts";
 import { file } from "../../resources/file.ts";
 import { PKI_DIR } from "../../resources/pki/layout.ts";
 import type { Resource } from "../../resources/resource.ts";
-import { ETCD_PORTS, etcdUrl } from "../etcd.ts";
+import { ETCD_PORTS, etcdUrl } from "../etcd-addresses.ts";
 import { toYaml } from "../formats/text.ts";
 import type { ControlPlanePki } from "../pki.ts";
 import type { NodeSpec } from "../spec.ts";

@@ -6,7 +6,7 @@ import { type KubeObject, objects } from "../../resources/objects/set.ts";
 import { PKI_DIR } from "../../resources/pki/layout.ts";
 import type { Resource } from "../../resources/resource.ts";
 import { allow, binding, object, RBAC, role, SYSTEM } from "../addons/parts.ts";
-import { apiServersEtcd } from "../etcd.ts";
+import { apiServersEtcd } from "../etcd-addresses.ts";
 import { toYaml, UNKNOWN } from "../formats/text.ts";
 import { sharedKubeletSettings } from "../kubelet.ts";
 import type { NodeSpec } from "../spec.ts";

@@ -1,8 +1,8 @@
 import PostalMime from "postal-mime";
 import { errorMessage } from "../../errors.ts";
 import { unreadable } from "../problems.ts";
+import { MAX_LAYERS } from "./limits.ts";
 import type { Enclosure } from "./unwrap.ts";
-import { MAX_LAYERS } from "./unwrap.ts";
 
 const MOST_PARTS = 100;
 

@@ -1,11 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import { gunzipSync } from "node:zlib";
 import { errorCode } from "../../errors.ts";
-import { formatBytes } from "../../format.ts";
 import { type ForeignFormat, foreignFormat } from "../import/format.ts";
 import { unreadable } from "../problems.ts";
 import { configSchema } from "../schema/index.ts";
 import { keysOf } from "../schema/walk.ts";
+import { MAX_CONFIG_BYTES, MAX_LAYERS, TOO_BIG } from "./limits.ts";
 
 export interface ConfigSource {
   /** What to call it in messages. */
@@ -26,10 +26,6 @@ export interface Dropped {
   setting: string;
   reason: string;
 }
-
-export const MAX_CONFIG_BYTES = 4_000_000;
-export const MAX_LAYERS = 8;
-export const TOO_BIG = `larger than the limit of ${formatBytes(MAX_CONFIG_BYTES)}`;
 
 /** Something inside an envelope. */
 export interface Enclosure {

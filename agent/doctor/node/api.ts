@@ -9,7 +9,6 @@ import type { Exam } from "../exam.ts";
 import { ANSWER_MS, answerSignal, fact } from "../exam.ts";
 import { ADMIN_CONF, kubeletKubeconfig, loadKubeconfig } from "./credentials.ts";
 import { theKubelet } from "./kubelet.ts";
-import { TEST_POD } from "./test-pod.ts";
 
 /** How far a connection to the API server gets. A step's field is missing if it was not reached. */
 export interface ApiPath {
@@ -151,3 +150,5 @@ export const clusterDns = fact(async (exam): Promise<{ addresses: string[]; read
     }
   );
 });
+
+export const TEST_POD = "node-agent-doctor";

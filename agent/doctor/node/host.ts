@@ -3,12 +3,8 @@ import { readHost } from "../../facts/host.ts";
 import { readMounts } from "../../facts/mounts.ts";
 import { readNetwork } from "../../facts/network.ts";
 import { dropInFiles } from "../../facts/probe.ts";
-import type { Link } from "../chain.ts";
 import type { Exam } from "../exam.ts";
 import { fact } from "../exam.ts";
-import { theKubelet } from "./kubelet.ts";
-import { runtimeSettings } from "./runtime.ts";
-import { serviceNamed } from "./services.ts";
 
 export const hostFacts = fact(({ probe }) => readHost(probe));
 export const hostMounts = fact(({ probe }) => readMounts(probe));
@@ -17,31 +13,6 @@ export const hostNetwork = fact(({ probe }) => readNetwork(probe));
 export const ownAddresses = fact(async (exam) =>
   (await hostNetwork(exam)).interfaces.flatMap(({ addresses }) => addresses.map(({ ip }) => ip)),
 );
-
-export interface DataDirectory {
-  path: string;
-  link: Link;
-  /** The kubelet's name for its filesystem. */
-  signal?: "nodefs" | "imagefs";
-}
-
-/** Where the node's services write. */
-export const dataDirectories = fact(async (exam): Promise<DataDirectory[]> => {
-  const [kubelet, runtime, etcd] = await Promise.all([
-    theKubelet(exam),
-    runtimeSettings(exam).catch(() => undefined),
-    serviceNamed(exam, "etcd"),
-  ]);
-  const forPods: DataDirectory[] = [
-    { path: kubelet?.rootDirectory ?? "", link: "kubelet", signal: "nodefs" },
-    { path: runtime?.rootDirectory ?? "/var/lib/containerd", link: "runtime", signal: "imagefs" },
-    { path: "/var/log/pods", link: "pods" },
-    { path: "/var/lib/cni", link: "pods" },
-    { path: "/run/containerd", link: "runtime" },
-  ];
-  const data = etcd?.flags["data-dir"];
-  return [...(kubelet ? forPods : []), ...(data ? [{ path: etcd.hostPath(data), link: "etcd" as const }] : [])];
-});
 
 export async function readSysctl({ probe }: Exam, key: string): Promise<string | undefined> {
   return (await probe.read(`/proc/sys/${key.replaceAll(".", "/")}`))?.trim();

@@ -8,12 +8,10 @@ import { formatDuration } from "../../format.ts";
 import { kubeletComplaint } from "../../resources/node/complaint.ts";
 import type { Exam } from "../exam.ts";
 import { asRoot, fact } from "../exam.ts";
-import { apiPath, ownNode, ownPods } from "./api.ts";
+import { apiPath, ownNode, ownPods, TEST_POD } from "./api.ts";
 import type { Kubelet } from "./kubelet.ts";
 import { configuredKubelet } from "./kubelet.ts";
 import { criState, podSandboxes, runtimeImages, runtimeSettings, workingCri } from "./runtime.ts";
-
-export const TEST_POD = "node-agent-doctor";
 
 /** The file of `up`'s own proof, so that `up` too clears away what a killed doctor left. */
 const MANIFEST_NAME = "node-agent-proof.json";

@@ -1,7 +1,7 @@
 import { isIp } from "../../cidr.ts";
 import { askMetadata } from "../../clients/metadata.ts";
 import type { Waiter } from "../../clients/patience.ts";
-import { MAX_CONFIG_BYTES } from "../../config/envelopes/unwrap.ts";
+import { MAX_CONFIG_BYTES } from "../../config/envelopes/limits.ts";
 import type { CloudSettings } from "../../config/schema/sources.ts";
 import { CLOUDS } from "../../config/schema/sources.ts";
 import { Exit, Failure } from "../../errors.ts";

@@ -6,8 +6,9 @@ import { formatBytes } from "../../../format.ts";
 import type { NodeCheck, Problem } from "../../declare.ts";
 import type { Exam } from "../../exam.ts";
 import { fact } from "../../exam.ts";
-import type { DataDirectory } from "../../node/host.ts";
-import { dataDirectories, hostMounts } from "../../node/host.ts";
+import type { DataDirectory } from "../../node/data-directories.ts";
+import { dataDirectories } from "../../node/data-directories.ts";
+import { hostMounts } from "../../node/host.ts";
 import { configuredKubelet } from "../../node/kubelet.ts";
 import { serviceNamed } from "../../node/services.ts";
 

@@ -1,0 +1,7 @@
+import { formatBytes } from "../../format.ts";
+
+export const MAX_CONFIG_BYTES = 4_000_000;
+
+export const MAX_LAYERS = 8;
+
+export const TOO_BIG = `larger than the limit of ${formatBytes(MAX_CONFIG_BYTES)}`;
