@@ -70,7 +70,7 @@ export const clusterKeysKind: Kind<ClusterKeysResource, { fetched: true }> = {
         throw refusal(
           "pki-replaced",
           `${path} is not the cluster's, and a key is never replaced`,
-          "Run `agent reset`, or move it away.",
+          "Run `agent reset --delete-etcd-data`, or move it away.",
         );
     }
     await noteReceived(files.map(([name]) => join(PKI_DIR, name)).filter((path) => !existsSync(path)));

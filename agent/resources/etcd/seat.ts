@@ -148,7 +148,7 @@ export const voteKind: Kind<VoteResource> = {
         throw new Failure(Exit.cluster, {
           id: "etcd-member-removed",
           summary: "this node's member was removed from etcd while it was joining",
-          remedy: "Run `agent reset`, with etcd's data, and join again.",
+          remedy: "Run `agent reset --keep-etcd-member --delete-etcd-data`, and join again.",
         });
       }),
     );
