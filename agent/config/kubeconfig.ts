@@ -1,6 +1,5 @@
-import { parse } from "yaml";
 import { z } from "zod";
-import { isTooIntricate, TOO_INTRICATE } from "./yaml.ts";
+import { type BadYaml, loadYaml } from "./yaml.ts";
 
 /** The current context of a kubeconfig. Each PEM value is the text itself, or the path of a file. */
 export interface Kubeconfig {
@@ -79,12 +78,10 @@ export function parseKubeconfig(text: string): Kubeconfig {
 }
 
 function parseYaml(text: string): unknown {
-  if (isTooIntricate(text)) throw new Error(`expected a kubeconfig, but it has ${TOO_INTRICATE}`);
   try {
-    return parse(text, { logLevel: "error" });
+    return loadYaml(text);
   } catch (error) {
-    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
-    throw new Error(`expected a kubeconfig, but it is not valid YAML${line ? ` at its line ${line}` : ""}`);
+    throw new Error(`expected a kubeconfig, but it ${(error as BadYaml).withLine}`);
   }
 }
 

@@ -1,11 +1,32 @@
-import { Lexer, parseAllDocuments } from "yaml";
+import {
+  type DocumentOptions,
+  Lexer,
+  LineCounter,
+  type ParseOptions,
+  parseAllDocuments,
+  type SchemaOptions,
+} from "yaml";
 import { unreadable } from "./problems.ts";
 
 /** About 12,000 lines. The parser needs up to 3 kB for each, so 4 MB of brackets would take 10 GB. */
 const MAX_TOKENS = 100_000;
-export const TOO_INTRICATE = `more than the limit of ${MAX_TOKENS} YAML tokens`;
 
-/** Parses one YAML or JSON document of a config's source. The parser's own message would quote it, secrets and all. */
+/** Its message follows "it". The parser's own would quote the text, secrets and all. */
+export class BadYaml extends Error {
+  readonly line: number | undefined;
+
+  constructor(message: string, line?: number) {
+    super(message);
+    this.line = line;
+  }
+
+  /** For a text that is a value in some other file. */
+  get withLine(): string {
+    return this.line ? `${this.message} at its line ${this.line}` : this.message;
+  }
+}
+
+/** Parses one YAML or JSON document of a config's source. */
 export function parseYaml(name: string, text: string, schema: "core" | "failsafe" = "core"): unknown {
   return parseYamlDocuments(name, text, schema)[0];
 }
@@ -13,24 +34,40 @@ export function parseYaml(name: string, text: string, schema: "core" | "failsafe
 export function parseYamlDocuments(name: string, text: string, schema: "core" | "failsafe" = "core"): unknown[] {
   const margin = /^[ \t]*/.exec(text.replace(/^\s*\n/, ""))?.[0] ?? "";
   const flush = margin ? `\n${text}`.replaceAll(`\n${margin}`, "\n").slice(1) : text;
-  if (isTooIntricate(flush)) throw unreadable(name, `it has ${TOO_INTRICATE}`);
   try {
-    return parseAllDocuments(flush, { schema, uniqueKeys: false, merge: schema === "core", logLevel: "silent" }).map(
+    return load(flush, { schema, uniqueKeys: false, merge: schema === "core" });
+  } catch (error) {
+    const { message, line } = error as BadYaml;
+    throw unreadable(name, message === INVALID ? `not valid YAML or JSON${syntaxHint(flush)}` : `it ${message}`, line);
+  }
+}
+
+/** The one document of a text from anywhere. Throws `BadYaml`. */
+export function loadYaml(text: string): unknown {
+  const documents = load(text);
+  if (documents.length > 1) throw new BadYaml("holds several YAML documents");
+  return documents[0];
+}
+
+const INVALID = "is not valid YAML";
+
+function load(text: string, options?: ParseOptions & DocumentOptions & SchemaOptions): unknown[] {
+  let tokens = 0;
+  for (const _token of new Lexer().lex(text))
+    if (++tokens > MAX_TOKENS) throw new BadYaml(`has more than the limit of ${MAX_TOKENS} YAML tokens`);
+  const lineCounter = new LineCounter();
+  try {
+    // A pretty error keeps a copy of its line, and one long line can have an error at each character.
+    return parseAllDocuments(text, { ...options, prettyErrors: false, lineCounter, logLevel: "silent" }).map(
       (document) => {
         if (document.errors[0]) throw document.errors[0];
         return document.toJS();
       },
     );
   } catch (error) {
-    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
-    throw unreadable(name, `not valid YAML or JSON${syntaxHint(flush)}`, line);
+    const offset = (error as { pos?: number[] }).pos?.[0];
+    throw new BadYaml(INVALID, offset === undefined ? undefined : lineCounter.linePos(offset).line);
   }
-}
-
-export function isTooIntricate(text: string): boolean {
-  let tokens = 0;
-  for (const _token of new Lexer().lex(text)) if (++tokens > MAX_TOKENS) return true;
-  return false;
 }
 
 function syntaxHint(text: string): string {

@@ -96,7 +96,11 @@ const FRAMES = framesOf(snapshotOf(1)).map((frame) => JSON.stringify(frame).repl
 
 fuzz("a snapshot that etcd sends damaged", {
   inputs: edits(["null\n", '{"error": 1}\n', '{"result": {"blob": 1}}\n', "{}\n"]),
-  examples: [[{ at: 3, cut: 1, put: "x" }], [{ at: FRAMES[0].length + 3, cut: 1, put: "x" }]],
+  examples: [
+    [{ at: 0, cut: 0, put: '{"result": {"blob": 1}}\n' }],
+    [{ at: 3, cut: 1, put: "x" }],
+    [{ at: FRAMES[0].length + 3, cut: 1, put: "x" }],
+  ],
   runs: 200,
   async parse(list) {
     reply = damage(`${FRAMES.join("\n")}\n`, list);

@@ -1,10 +1,10 @@
-import { parse } from "yaml";
 import { familyOf, prefixLength } from "../../cidr.ts";
 import { valueAt } from "../../data.ts";
 import { clusterRanges } from "../cluster-ranges.ts";
 import { type KeyPath, type Problem, refuse, warn } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
 import { minorNumber } from "../versions.ts";
+import { type BadYaml, loadYaml } from "../yaml.ts";
 
 export const PARTS = {
   api_server: "kube-apiserver",
@@ -102,11 +102,8 @@ function documentRule(path: KeyPath, textOrPath: string | undefined, kind: strin
 /** Why this text is not one object of that kind. */
 export function documentFault(text: string, kind: string): string | undefined {
   try {
-    return valueAt(parse(text, { logLevel: "error" }), ["kind"]) === kind
-      ? undefined
-      : `expected an object of kind ${kind}`;
+    return valueAt(loadYaml(text), ["kind"]) === kind ? undefined : `expected an object of kind ${kind}`;
   } catch (error) {
-    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
-    return `expected one ${kind}, but it is not valid YAML${line ? ` at its line ${line}` : ""}`;
+    return `expected one ${kind}, but it ${(error as BadYaml).withLine}`;
   }
 }

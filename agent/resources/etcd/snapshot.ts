@@ -30,14 +30,16 @@ export function saveSnapshot(target: EtcdTarget, path: string, signal: AbortSign
 }
 
 export async function openSnapshot(etcd: EtcdClient): Promise<Incoming> {
-  const messages = etcd.stream<{ blob?: string; remaining_bytes?: string }>("maintenance/snapshot");
+  const messages = etcd.stream<{ blob?: unknown; remaining_bytes?: string }>("maintenance/snapshot");
   const first = await messages.next();
-  const head = Buffer.from(first.value?.blob ?? "", "base64");
+  // Whatever is not a blob fails the digest.
+  const decode = (blob: unknown): Buffer => Buffer.from(typeof blob === "string" ? blob : "", "base64");
+  const head = decode(first.value?.blob);
 
   async function* chunks(): AsyncGenerator<Uint8Array> {
     const check = snapshotCheck();
     yield check.add(head);
-    for await (const { blob = "" } of messages) yield check.add(Buffer.from(blob, "base64"));
+    for await (const { blob } of messages) yield check.add(decode(blob));
     const fault = check.fault();
     if (!fault) return;
     throw new Failure(Exit.cluster, {

@@ -1,6 +1,6 @@
-import { parse } from "yaml";
 import { isCidr, isIp } from "../../cidr.ts";
 import { type Kube, refusedWith } from "../../clients/kube.ts";
+import { loadYaml } from "../../config/yaml.ts";
 import { isTable, valueAt } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
 import type { ClusterSettings } from "../../facts/cluster.ts";
@@ -52,7 +52,7 @@ function readable(kube: Kube, path: string): Promise<unknown> {
 
 function parseEmbedded(yaml: unknown): unknown {
   try {
-    const parsed: unknown = parse(String(yaml ?? ""), { logLevel: "error" });
+    const parsed: unknown = loadYaml(String(yaml ?? ""));
     return isTable(parsed) ? parsed : undefined;
   } catch {
     return undefined;

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { parse, stringify } from "yaml";
+import { stringify } from "yaml";
 import { z } from "zod";
 import { readText } from "../../clients/files.ts";
+import { loadYaml } from "../../config/yaml.ts";
 import { sha256 } from "../../data.ts";
 import type { Resource } from "../resource.ts";
 import { protectSecret, writeSecret } from "./key-file.ts";
@@ -63,10 +64,9 @@ export async function surveyEncryption(resource: EncryptionResource, warn: Warn)
   };
 }
 
-/** The parser's errors are dropped, as they quote the text. */
 function parseConfiguration(text: string): Configuration | undefined {
   try {
-    return layout.parse(parse(text, { logLevel: "error" }));
+    return layout.parse(loadYaml(text));
   } catch {
     return undefined;
   }
