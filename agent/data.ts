@@ -48,12 +48,23 @@ export function base64(content: string | Uint8Array): string {
 }
 
 /** `undefined` if the text is not JSON. */
-export function parseJson(text: string): unknown {
+export function parseJson(text: string, reviver?: Parameters<JSON["parse"]>[1]): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, reviver);
   } catch {
     return undefined;
   }
+}
+
+/** The text of a JSON file. JSON.stringify alone would throw on a 64-bit number, and write "forever" as null. */
+export function toJson(data: unknown): string {
+  const { rawJSON } = JSON as JSON & { rawJSON(text: string): unknown };
+  const exact = (_key: string, value: unknown): unknown => {
+    if (typeof value === "bigint") return rawJSON(String(value));
+    // A valid number, which is read as Infinity.
+    return value === Infinity ? rawJSON("1e999") : value;
+  };
+  return `${JSON.stringify(data, exact, 2)}\n`;
 }
 
 /** `ids`, and all that is reached from them by following `edges`. */

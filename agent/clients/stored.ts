@@ -1,4 +1,4 @@
-import { parseJson } from "../data.ts";
+import { parseJson, toJson } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import { readText, writeAtomically } from "./files.ts";
 
@@ -25,10 +25,5 @@ export async function readStored<T>(path: string, version: number): Promise<T | 
 }
 
 export function writeStored<T extends { version: number }>(path: string, data: T, mode: number): Promise<void> {
-  return writeAtomically(path, `${JSON.stringify(data, keepInfinity, 2)}\n`, mode);
-}
-
-/** JSON.stringify would write a timeout of "forever" as null. This number is valid JSON, and is read as Infinity. */
-function keepInfinity(_key: string, value: unknown): unknown {
-  return value === Infinity ? (JSON as JSON & { rawJSON(text: string): unknown }).rawJSON("1e999") : value;
+  return writeAtomically(path, toJson(data), mode);
 }

@@ -1,9 +1,9 @@
-import TOML from "@iarna/toml";
 import type { Table } from "../data.ts";
 import { fingerprint } from "../data.ts";
 import { parseDocument } from "./document.ts";
 import type { ConfigSource } from "./envelopes/unwrap.ts";
 import { knownProgram } from "./programs.ts";
+import { writeToml } from "./toml.ts";
 
 // A config as a generation keeps it.
 
@@ -49,9 +49,7 @@ export function wayBack(
     ...(pki !== undefined && { pki }),
   };
   const kept = old.sources.map(({ name, text }) => ({ name, text: pki === undefined ? text : without(text, "pki") }));
-  return Object.keys(overlay).length > 0
-    ? [...kept, { name: "the rollback", text: TOML.stringify(overlay as TOML.JsonMap) }]
-    : kept;
+  return Object.keys(overlay).length > 0 ? [...kept, { name: "the rollback", text: writeToml(overlay) }] : kept;
 }
 
 /** Takes out some keys of a table, or all of it. Text that has none of them stays as it was written. */
@@ -59,7 +57,5 @@ function without(text: string, table: string, keys?: string[]): string {
   const { [table]: found, ...others } = parseDocument([{ name: "", text }]).data;
   const entries = Object.entries(found ?? {});
   const kept = entries.filter(([key]) => keys && !keys.includes(key));
-  return kept.length === entries.length
-    ? text
-    : TOML.stringify({ ...others, [table]: Object.fromEntries(kept) } as TOML.JsonMap);
+  return kept.length === entries.length ? text : writeToml({ ...others, [table]: Object.fromEntries(kept) });
 }

@@ -2,7 +2,7 @@ import { stat } from "node:fs/promises";
 import { ifPresent, readText } from "../clients/files.ts";
 import { findProgram } from "../clients/process.ts";
 import type { Table } from "../data.ts";
-import { fingerprint, isTable, mapValues, merge, unique } from "../data.ts";
+import { fingerprint, isTable, mapValues, merge, parseJson, toJson, unique } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import type { FileResource } from "./file.ts";
 import { file, fileKind } from "./file.ts";
@@ -72,20 +72,20 @@ async function asFile(
   const merged = merge(theirs, lists);
   const content = fingerprint(merged) === fingerprint(now) ? await readText(path) : undefined;
   const mode = ((await ifPresent(stat(path)))?.mode ?? 0o644) & 0o777;
-  return { ...file(path, content ?? `${JSON.stringify(merged, null, 2)}\n`, { checkWith }), mode };
+  return { ...file(path, content ?? toJson(merged), { checkWith }), mode };
 }
 
 async function readJson(path: string): Promise<Table> {
-  const text = (await readText(path))?.trim() || "{}";
-  try {
-    const parsed: unknown = JSON.parse(text);
-    if (isTable(parsed)) return parsed;
-  } catch {
-    // Reported below, without the parser's quote.
-  }
+  const parsed = parseJson((await readText(path))?.trim() || "{}", keepDigits);
+  if (isTable(parsed)) return parsed;
   throw new Failure(Exit.host, {
     id: "json-invalid",
     summary: `${path} is not a JSON object, so settings cannot be merged into it`,
     remedy: "It was not changed. Correct it, or delete it.",
   });
+}
+
+/** The largest 64-bit number is a usual "no limit", and would be rounded up past it. */
+function keepDigits(_key: string, value: unknown, { source = "" }: { source?: string } = {}): unknown {
+  return /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? BigInt(source) : value;
 }

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { parseDocument } from "../../agent/config/document.ts";
 import { configHash, forKeeping, wayBack } from "../../agent/config/keepsake.ts";
 import { siblingConfig } from "../../agent/config/sibling.ts";
 import { check, TOKEN, WORKER } from "../support/config.ts";
@@ -46,4 +47,16 @@ test("another control plane gets what is the cluster's, with the pinned versions
     pki: { key_type: "rsa" },
     artifacts: { etcd: { version: "3.6.5" } },
   });
+});
+
+test.each([
+  String.raw`"\u001b[1mbold\u001b[0m\u007f\n"`,
+  "1e-7",
+  "[{ a = 1 }, 2]",
+  "{ toISOString = 1 }",
+  "[1e-7, 9223372036854775807, -inf, nan, 1e21, true, {}, { a = { b = 1 } }]",
+  "1e-7\nday = 1979-05-27\nempty = {}",
+])("a kept config still has the value %s", (value) => {
+  const written = sources(`${WORKER}[kubelet.config]\n"a.b" = ${value}\n`);
+  expect(parseDocument(forKeeping(written)).data.kubelet).toEqual(parseDocument(written).data.kubelet);
 });

@@ -10,10 +10,11 @@ import { checkConfig } from "../../agent/config/check.ts";
 import { parseDocument } from "../../agent/config/document.ts";
 import { unwrap } from "../../agent/config/envelopes/unwrap.ts";
 import { translate } from "../../agent/config/import/index.ts";
+import { forKeeping } from "../../agent/config/keepsake.ts";
 import { parseKubeconfig } from "../../agent/config/kubeconfig.ts";
 import { secretsIn } from "../../agent/config/secrets.ts";
 import { EXAMPLE_VARIABLES } from "../../agent/config/variables.ts";
-import { base64, mapValues } from "../../agent/data.ts";
+import { base64, fingerprint, mapValues, toJson } from "../../agent/data.ts";
 import { buildGraph } from "../../agent/engine/graph.ts";
 import { exampleSurvey } from "../../agent/facts/example.ts";
 import { TOKEN, WORKER } from "../support/config.ts";
@@ -37,14 +38,17 @@ const secrets = [SECRET, TOKEN.slice(7), client.key.slice(70, 90), btoa(client.k
 /** What `agent validate` does, but for following includes. Gives its warnings. */
 async function validate(bytes, ours = true) {
   const { sources, others } = await unwrap({ name: "sample", bytes, ours });
-  const document = parseDocument(translate(sources));
+  const translated = translate(sources);
+  const document = parseDocument(translated);
   secretsIn(document.data);
   const { config, warnings } = checkConfig(document, EXAMPLE_VARIABLES, { joined: true });
   const programs = mapValues({ containerd: 0, ctr: 0, runc: 0, ...config.artifacts }, (_, name) => `/usr/bin/${name}`);
   const resources = renderNode(exampleSpec(exampleSurvey({ config, warnings }, document, "amd64", programs)));
   buildGraph(resources);
-  // A generation stores them.
-  JSON.stringify(resources);
+  // A generation stores both.
+  toJson(resources);
+  const kept = parseDocument(forKeeping(translated)).data;
+  expect(fingerprint({ ...kept, join: 0 })).toBe(fingerprint({ ...document.data, join: 0 }));
   return [...others, ...warnings].map(scrub);
 }
 
@@ -123,6 +127,7 @@ users:\n  - name: u\n    user:\n      token: ${SECRET}\n      client-key-data: $
 fuzz("a damaged kubeconfig", {
   inputs: edits(["---\n", "&a ", "*a", "? "], 30_000),
   runs: 300,
+  examples: [[{ at: 0, cut: 0, put: "]", times: 60_000 }]],
   parse: (list) => void parseKubeconfig(String(damage(KUBECONFIG, list))),
   refuses: ({ message }) => message.startsWith("expected a kubeconfig"),
   secrets,

@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
-import TOML from "@iarna/toml";
 import { certificatesIn, publicKeyHash } from "../../clients/certificates.ts";
 import { connectKube, type Kube, refusedWith } from "../../clients/kube.ts";
 import { parseDocument } from "../../config/document.ts";
 import { duration } from "../../config/schema/values.ts";
 import { siblingConfig } from "../../config/sibling.ts";
+import { writeToml } from "../../config/toml.ts";
 import { valueAt } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
 import type { KeyFiles } from "../../resources/cluster/sealed-keys.ts";
@@ -85,7 +85,7 @@ async function sharedWithControlPlanes(): Promise<{ config: string; keys: KeyFil
   const { sources, pins } = await goodGeneration();
   const { data } = parseDocument(sources);
   const keys = await readSharedKeys(valueAt(data, ["etcd", "endpoints"]) !== undefined);
-  return { config: TOML.stringify(siblingConfig(data, pins.versions) as TOML.JsonMap), keys };
+  return { config: writeToml(siblingConfig(data, pins.versions)), keys };
 }
 
 export async function listTokens({ json }: Options): Promise<number> {

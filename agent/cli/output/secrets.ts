@@ -21,5 +21,9 @@ export function scrub(text: string): string {
 
 /** Scrubs every string in plain data. */
 export function scrubbed<T>(data: T): T {
-  return JSON.parse(JSON.stringify(data, (_key, value: unknown) => (typeof value === "string" ? scrub(value) : value)));
+  return JSON.parse(
+    JSON.stringify(data, (_key, value: unknown) =>
+      typeof value === "string" || typeof value === "bigint" ? scrub(String(value)) : value,
+    ),
+  );
 }

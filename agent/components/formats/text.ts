@@ -1,7 +1,8 @@
 import TOML from "@iarna/toml";
 import { stringify } from "yaml";
 import type { Flags } from "../../config/schema/values.ts";
-import { fingerprint, type Table } from "../../data.ts";
+import { readsBack } from "../../config/toml.ts";
+import type { Table } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
 
 export const NOTICE = "# Written by Node Agent, which undoes edits to this file. Change its config instead.\n";
@@ -22,15 +23,6 @@ export function toToml(data: Table): string {
     summary: "a setting for containerd cannot be written as TOML",
     remedy: "Look for a control character, or a very small or large fraction, under [runtime].",
   });
-}
-
-/** The library writes a few values wrongly, such as 1e-7. */
-function readsBack(toml: string, data: Table): boolean {
-  try {
-    return fingerprint(TOML.parse(toml)) === fingerprint(data);
-  } catch {
-    return false;
-  }
 }
 
 export function toArguments(flags: Partial<Flags>): string[] {

@@ -1,10 +1,11 @@
 import TOML from "@iarna/toml";
-import { fingerprint, isTable, type Table, valueAt } from "../../data.ts";
+import { isTable, type Table, valueAt } from "../../data.ts";
 import { formatBytes } from "../../format.ts";
 import { MAX_DEPTH, MAX_VALUES, parseDocument } from "../document.ts";
 import type { ConfigSource } from "../envelopes/unwrap.ts";
 import { unreadable } from "../problems.ts";
 import { version as versionSchema } from "../schema/values.ts";
+import { readsBack } from "../toml.ts";
 import { isSupported } from "../versions.ts";
 import { parseYamlDocuments } from "../yaml.ts";
 import { Draft, Fields, type Setting } from "./draft.ts";
@@ -95,7 +96,7 @@ export function asToml(name: string, data: Table): string {
     const text = TOML.stringify(data as TOML.JsonMap);
     // It also indents some tables and writes 6_443. Undoing that may touch text of several lines.
     const tidy = text.replace(/^ +(?=\[|\S+ = )/gm, "").replace(/ = [\d_]+$/gm, (all) => all.replaceAll("_", ""));
-    const faithful = [tidy, text].find((each) => fingerprint(TOML.parse(each)) === fingerprint(data));
+    const faithful = [tidy, text].find((each) => readsBack(each, data));
     if (faithful !== undefined) return faithful;
   } catch {
     // Its message would quote the value.
