@@ -56,7 +56,7 @@ function imagesOf(node: NodeSpec, pods: StaticPodResource[]): string[] {
 }
 
 /** As the kubelet would read it. `ctr` takes only whole names. */
-export function qualified(image: string): string {
+function qualified(image: string): string {
   const hosted = /^(localhost|[^/]*[.:][^/]*)\//.test(image)
     ? image
     : `docker.io/${image.includes("/") ? "" : "library/"}${image}`;

@@ -24,7 +24,7 @@ export function noticeBoard(previous: Result | undefined): (result: Result) => P
   };
 }
 
-export function motdOf(result: Result, previous: Result | undefined): string | undefined {
+function motdOf(result: Result, previous: Result | undefined): string | undefined {
   const { outcome, cause } = result;
   if (outcome === "succeeded") return undefined;
   // The unit tries again every few seconds, and the cause must not vanish each time.

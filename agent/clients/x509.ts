@@ -27,16 +27,6 @@ export async function createRequest(
   return { request: `${request.toString("pem")}\n`, key };
 }
 
-/** The public key of a signing request, if the request parses and was signed with that key. */
-export async function requestedKey(pem: string): Promise<string | undefined> {
-  try {
-    const request = new x509.Pkcs10CertificateRequest(pem);
-    return (await request.verify()) ? request.publicKey.toString("pem") : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 export interface RequestedNames {
   commonNames: string[];
   organizations: string[];

@@ -23,7 +23,7 @@ export function client(name: LeafName, required: Subject, preferred: Subject = {
   return { name, required: { ...required, usages: ["client"] }, preferred };
 }
 
-export function server(name: LeafName | undefined, preferred: Subject, names: string[]): Identity {
+export function server(name: LeafName, preferred: Subject, names: string[]): Identity {
   return { name, required: { names, usages: ["server"] }, preferred };
 }
 

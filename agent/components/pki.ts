@@ -20,8 +20,6 @@ export interface ControlPlanePkiOptions {
   etcdDataDir?: string;
   usesEtcdTls: boolean;
   externalEtcd: boolean;
-  /** Asks for a serving certificate for the kubelet. */
-  kubeletNames?: string[];
   /** What must be in place before the disk is judged, such as the mount of etcd's data. */
   needs?: Resource[];
 }
@@ -44,7 +42,6 @@ export interface ControlPlanePki {
   controllerManager: KubeconfigResource;
   scheduler: KubeconfigResource;
   kubelet: KubeletClientResource;
-  kubeletServing?: LeafResource;
 }
 
 export interface EtcdPkiOptions extends Pick<ControlPlanePkiOptions, "name" | "needs"> {
@@ -71,7 +68,7 @@ const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 
 /** With a local etcd that has TLS, the graph must also hold `etcdPki`, which owns etcd's CA. */
 export function controlPlanePki(settings: PkiSettings, options: ControlPlanePkiOptions): ControlPlanePki {
-  const { name, localServer, etcdDataDir, usesEtcdTls, externalEtcd, kubeletNames, needs = [] } = options;
+  const { name, localServer, etcdDataDir, usesEtcdTls, externalEtcd, needs = [] } = options;
   const etcdChecks = usesEtcdTls && !externalEtcd ? [pkiCheck(ETCD_CHECK)] : [];
   const check = pkiCheck("the control plane's certificates", [...needs, ...etcdChecks]);
   const checked = { needs: [check] };
@@ -130,11 +127,6 @@ export function controlPlanePki(settings: PkiSettings, options: ControlPlanePkiO
       ...place("kubelet-certificate", KUBELET_CERTIFICATE, { needs: [ca], leaves: { paths: [KUBELET_PKI_DIR] } }),
       ...credential(settings, ca, client("kubelet", node)),
       path: KUBELET_CERTIFICATE,
-    },
-    // Where it cannot be issued, the kubelet makes its own at these paths.
-    kubeletServing: kubeletNames && {
-      ...leaf(settings, ca, pairPaths("kubelet", KUBELET_PKI_DIR), server(undefined, node, kubeletNames)),
-      optional: true,
     },
   };
 

@@ -1,7 +1,7 @@
 import { urlsBeside } from "../clients/download/beside.ts";
 import type { Digest } from "../clients/download/digest.ts";
 import { isOci } from "../clients/download/oci-url.ts";
-import type { Source } from "../clients/download/store.ts";
+import type { Source } from "../clients/download/types.ts";
 import { mirrored, type Release } from "../config/catalog.ts";
 import type { KeyPath } from "../config/problems.ts";
 import type { SourceSettings } from "../config/schema/artifacts.ts";

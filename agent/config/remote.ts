@@ -1,4 +1,4 @@
-import { fetchBytes } from "../clients/download/store.ts";
+import { fetchBytes } from "../clients/download/bytes.ts";
 import type { HttpSettings } from "../clients/http.ts";
 import { displayUrl } from "../format.ts";
 import { MAX_CONFIG_BYTES } from "./envelopes/limits.ts";

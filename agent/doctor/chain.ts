@@ -28,7 +28,7 @@ export type Link = keyof typeof RESTS_ON;
 export const LINKS = Object.keys(RESTS_ON) as Link[];
 
 /** Whether `link` is `other`, or cannot work without it. */
-export function restsOn(link: Link, other: Link): boolean {
+function restsOn(link: Link, other: Link): boolean {
   return link === other || RESTS_ON[link].some((lower: Link) => restsOn(lower, other));
 }
 

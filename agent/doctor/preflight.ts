@@ -10,14 +10,12 @@ import { kernelModule } from "./checks/host/modules.ts";
 import { ports } from "./checks/host/ports.ts";
 import { maskedUnits, systemd, unitOverrides } from "./checks/host/systemd.ts";
 
-export type { Finding };
-
 /** Everything that makes the host unfit, all at once and errors first. Changes nothing. */
 export async function preflight(expect: Expectations, host: HostFacts, probe: Probe = hostProbe()): Promise<Finding[]> {
   return findingsOf(await runChecks(hostChecks(expect), { expect, host, probe }));
 }
 
-export function hostChecks(expect: Expectations): HostCheck[] {
+function hostChecks(expect: Expectations): HostCheck[] {
   return [
     ...[root, systemd, tools, clock],
     ...[cgroupVersion, cgroupControllers, cgroupDriver],

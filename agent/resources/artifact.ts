@@ -1,6 +1,7 @@
 import { chmod, copyFile, readFile, readlink, realpath, stat, utimes } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
-import { openStore, type Source, type Stored, type StoredFile } from "../clients/download/store.ts";
+import { openStore } from "../clients/download/store.ts";
+import type { Source, Stored, StoredFile } from "../clients/download/types.ts";
 import { ifPresent, linkAtomically, removeFile, replaceAtomically, statLink, syncPath } from "../clients/files.ts";
 import { sha256, unique } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";

@@ -89,7 +89,7 @@ async function apiServers(kube: Kube): Promise<string[]> {
     .sort();
 }
 
-export function renderList(endpoint: string, servers: string[]): string {
+function renderList(endpoint: string, servers: string[]): string {
   const { hostname, port } = new URL(endpoint);
   return [
     "# Node Agent keeps this list equal to the cluster's API servers.",

@@ -1,4 +1,4 @@
-import type { DownloadPolicy } from "../clients/download/store.ts";
+import type { DownloadPolicy } from "../clients/download/types.ts";
 import type { ClusterFacts } from "../facts/cluster.ts";
 
 /** One thing that must be true of the node, as plain data. Its kind adds the fields that say what. */

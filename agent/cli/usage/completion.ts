@@ -1,7 +1,7 @@
 import { Argument, type Command } from "commander";
 import type { Define } from "./define.ts";
 
-export const SHELLS = ["bash", "zsh", "fish"] as const;
+const SHELLS = ["bash", "zsh", "fish"] as const;
 export type Shell = (typeof SHELLS)[number];
 
 export function completionCommand(program: Command, define: Define): void {

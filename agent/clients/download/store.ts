@@ -19,9 +19,6 @@ import {
   type StoredFile,
 } from "./types.ts";
 
-export { fetchBytes } from "./bytes.ts";
-export type { DownloadPolicy, DownloadWatcher, Remote, Source, Stored, StoredFile } from "./types.ts";
-
 export interface FindOptions {
   /** Hash every file, not only those that look changed. */
   rehash?: boolean;

@@ -1,4 +1,4 @@
-import type { Source } from "../../clients/download/store.ts";
+import type { Source } from "../../clients/download/types.ts";
 import type { KeyPath } from "../../config/problems.ts";
 import type { AddonSettings } from "../../config/schema/addons.ts";
 import type { SourceSettings } from "../../config/schema/artifacts.ts";

@@ -12,7 +12,7 @@ function quote(text: string): string {
 }
 
 /** One argument of an `Exec…=` line. */
-export function execArgument(text: string): string {
+function execArgument(text: string): string {
   return PLAIN.test(text) ? text : quote(text).replaceAll("$", "$$$$");
 }
 

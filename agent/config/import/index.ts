@@ -16,7 +16,7 @@ import { importKubeadm, kubeadmVersion } from "./kubeadm.ts";
 import { DOCKER_SOCKET } from "./runtime.ts";
 
 /** GCE's limit for one metadata value. */
-export const MAX_FOREIGN_BYTES = 262_144;
+const MAX_FOREIGN_BYTES = 262_144;
 
 /** Gives each source of another format its TOML. They are read together, as one may say what another is for. */
 export function translate(sources: ConfigSource[]): ConfigSource[] {

@@ -20,7 +20,7 @@ function digest(algorithm: string, length: number): z.ZodPreprocess<z.ZodString>
   return lowerCase(hex.overwrite((value) => value.replace(`${algorithm}:`, "")));
 }
 
-export const downloadUrl = url("https", "http", "file");
+const downloadUrl = url("https", "http", "file");
 
 const sourceUrl = url("https", "http", "file", "oci", "oci+http").refine(
   (value) => !isOci(value) || parseOci(value) !== undefined,

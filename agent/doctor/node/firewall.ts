@@ -31,7 +31,7 @@ export const iptablesDumps = fact(async (exam): Promise<IptablesDump[]> => {
   return (await Promise.all(dumps)).flat();
 });
 
-export const firewallTables = fact(async (exam): Promise<FirewallTable[]> => {
+const firewallTables = fact(async (exam): Promise<FirewallTable[]> => {
   const list = async (...what: string[]): Promise<NftItem[]> => {
     const { ok, stdout } = await exam.probe.run("nft", ["--json", "list", ...what], exam.signal);
     return ok ? JSON.parse(stdout).nftables : [];

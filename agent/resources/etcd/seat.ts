@@ -33,7 +33,7 @@ export interface VoteResource extends Resource, Pick<SeatResource, "peerUrl" | "
 }
 
 /** Exists from the moment that the learner is added until it votes. Its flags come last, and so win. */
-export const JOINING_FILE = `${STATE_DIR}/etcd-joining.env`;
+const JOINING_FILE = `${STATE_DIR}/etcd-joining.env`;
 const FIRST_LOOK_MS = 1500;
 
 export const seatKind: Kind<SeatResource> = {
@@ -156,6 +156,6 @@ export const voteKind: Kind<VoteResource> = {
   },
 };
 
-export function clientUrlAt(peerUrl: string, host: string): string {
+function clientUrlAt(peerUrl: string, host: string): string {
   return `${new URL(peerUrl).protocol}//${hostPort(host, 2379)}`;
 }

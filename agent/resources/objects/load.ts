@@ -1,6 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { openStore, type Source } from "../../clients/download/store.ts";
+import { openStore } from "../../clients/download/store.ts";
+import type { Source } from "../../clients/download/types.ts";
 import { makeDirectory } from "../../clients/files.ts";
 import { BadManifest, MANIFEST_LIMIT_BYTES, parseManifest, TOO_LARGE } from "../../config/rules/addons.ts";
 import { fingerprint } from "../../data.ts";

@@ -58,7 +58,7 @@ export function isBuiltIn(ref: Ref): boolean {
   return !group.includes(".") || Object.keys(WELL_KNOWN).some((known) => known.startsWith(`${group}/`));
 }
 
-export function groupOf({ apiVersion }: Ref): string {
+function groupOf({ apiVersion }: Ref): string {
   return apiVersion.replace(/\/?[^/]*$/, "");
 }
 

@@ -1,4 +1,4 @@
-import type { Source } from "../../clients/download/store.ts";
+import type { Source } from "../../clients/download/types.ts";
 import type { KubeObject } from "../../config/rules/addons.ts";
 import { type Placement, place, type Resource } from "../resource.ts";
 

@@ -10,8 +10,8 @@ export interface PairPaths {
   keyPath: string;
 }
 
-export function pairPaths(stem: string, directory = PKI_DIR): PairPaths {
-  return { certPath: join(directory, `${stem}.crt`), keyPath: join(directory, `${stem}.key`) };
+export function pairPaths(stem: string): PairPaths {
+  return { certPath: join(PKI_DIR, `${stem}.crt`), keyPath: join(PKI_DIR, `${stem}.key`) };
 }
 
 export function kubeconfigPath(name: string): string {

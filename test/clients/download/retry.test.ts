@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
+import { fetchBytes } from "../../../agent/clients/download/bytes.ts";
 import { statusProblem } from "../../../agent/clients/download/problem.ts";
-import { fetchBytes } from "../../../agent/clients/download/store.ts";
 import { startProxy } from "../../lab/mirror/proxy.ts";
 import { createTestCa } from "../../support/certificates.ts";
 import { digestOf, downloadSite } from "../../support/downloads.ts";

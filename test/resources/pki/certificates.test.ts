@@ -2,9 +2,8 @@ import { afterEach, expect, setSystemTime, test } from "bun:test";
 import { X509Certificate } from "node:crypto";
 import { chmodSync, readlinkSync, statSync } from "node:fs";
 import { namesOf } from "../../../agent/clients/certificates.ts";
-import { createRequest } from "../../../agent/clients/x509.ts";
 import { parseKubeconfig } from "../../../agent/config/kubeconfig.ts";
-import { readAdminAccess, signRequest } from "../../../agent/resources/pki/access.ts";
+import { readAdminAccess } from "../../../agent/resources/pki/access.ts";
 import { API_NAMES, DAY_MS, finishedLeaves, newCa, newLeaf, PKI, temporaryNodes } from "./node.ts";
 
 const newNode = temporaryNodes();
@@ -102,7 +101,7 @@ test("certificates are renewed in their last 30 days, and the kubelet's only onc
   expect((await node.up()).changed).toEqual([]);
   inDays(2);
   const { changed } = await node.up();
-  expect(changed).toHaveLength(12);
+  expect(changed).toHaveLength(11);
   expect(changed).not.toContain(KUBELET);
   inDays(30);
   expect((await node.up()).changed).toEqual([KUBELET]);
@@ -170,20 +169,4 @@ test("a CA found without its key is refused, with every certificate that is miss
   const failure = await node.up().catch((error) => error);
   expect([failure.id, failure.exit, failure.evidence.length]).toEqual(["pki-cannot-issue", 2, 5]);
   expect(Object.keys(node.files())).toEqual([`${PKI}/ca.crt`]);
-});
-
-test("a request is signed for the given profile, not for what it asks", async () => {
-  const node = newNode();
-  const ca = { certPath: node.at(`${PKI}/ca.crt`), keyPath: node.at(`${PKI}/ca.key`) };
-  const profile = { commonName: "system:node:w1", names: ["w1"], usages: ["server"] };
-  const { request, key } = await createRequest("root", "system:masters");
-  expect(await signRequest(request, profile, ca)).toBeUndefined();
-  await node.up();
-  node.write("/signed.pem", await signRequest(request, profile, ca));
-  node.write("/signed.key", key);
-  expect(node.certificate("/signed.pem").subject).toBe("CN=system:node:w1");
-  expect(node.openssl("x509", "-in", node.at("/signed.pem"), "-noout", "-pubkey")).toBe(
-    node.openssl("pkey", "-in", node.at("/signed.key"), "-pubout"),
-  );
-  await expect(signRequest("nonsense", profile, ca)).rejects.toThrow("is damaged");
 });

@@ -27,7 +27,6 @@ const DEFAULTS = {
   etcdDataDir: "/var/lib/etcd",
   usesEtcdTls: true,
   externalEtcd: false,
-  kubeletNames: ["cp1", "10.0.0.10"],
 };
 
 export function render(config = {}, overrides = {}) {
