@@ -42,21 +42,3 @@ export async function awaitLock(wait: boolean, signal: AbortSignal): Promise<Dis
     await sleep(LOOK_EVERY_MS, signal);
   }
 }
-
-export class Interrupted extends Error {
-  readonly exit: number;
-
-  constructor(signalName: string, signalNumber: number) {
-    super(`stopped by ${signalName}`);
-    this.exit = 128 + signalNumber;
-  }
-}
-
-/** Aborts with `Interrupted` on the first signal, so that the run can tidy up. A second one ends it at once. */
-export function interruption(): AbortSignal {
-  const controller = new AbortController();
-  for (const [name, number] of Object.entries({ SIGHUP: 1, SIGINT: 2, SIGTERM: 15 })) {
-    process.once(name, () => controller.abort(new Interrupted(name, number)));
-  }
-  return controller.signal;
-}

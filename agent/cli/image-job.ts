@@ -17,7 +17,7 @@ import { readHost } from "../facts/host.ts";
 import { imagePrograms } from "../facts/installed.ts";
 import { binDirectory } from "../facts/survey.ts";
 import { CONFIG_FILE, DROP_IN_DIR } from "../paths.ts";
-import { interruption } from "./exclusive.ts";
+import { interruption } from "./interruption.ts";
 import { loadDocument } from "./load.ts";
 import { showProgress } from "./output/live.ts";
 import { scrub } from "./output/secrets.ts";

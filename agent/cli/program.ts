@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
-import { asFailure, Exit } from "../errors.ts";
-import { printFailure } from "./output/print.ts";
+import { Exit } from "../errors.ts";
+import { endingOf } from "./interruption.ts";
+import { printEnding } from "./output/print.ts";
 import { completionCommand } from "./usage/completion.ts";
 import type { Define } from "./usage/define.ts";
 import { COMMANDS } from "./usage/index.ts";
@@ -35,9 +36,9 @@ export async function runCli(argv: string[]): Promise<number> {
       try {
         exitCode = await (await load())[handler](options as never, ...command.args);
       } catch (error) {
-        const failure = asFailure(error);
-        printFailure(failure, options.json);
-        exitCode = failure.exit;
+        const ending = endingOf(error, `agent ${commandPath(command)}`);
+        printEnding(ending, options.json);
+        exitCode = ending.exit;
       }
     });
   };
@@ -50,4 +51,8 @@ export async function runCli(argv: string[]): Promise<number> {
     if (!(error instanceof CommanderError)) throw error;
     return error.exitCode === 0 ? Exit.done : Exit.config;
   }
+}
+
+function commandPath(command: Command): string {
+  return command.parent?.parent ? `${commandPath(command.parent)} ${command.name()}` : command.name();
 }

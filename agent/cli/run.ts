@@ -1,10 +1,10 @@
 import { Progress } from "../engine/progress.ts";
 import type { Ending } from "../engine/result.ts";
-import { asFailure, Exit } from "../errors.ts";
+import { Exit } from "../errors.ts";
 import type { Running } from "./bring-up.ts";
-import { Interrupted, interruption } from "./exclusive.ts";
+import { endingOf, interruption } from "./interruption.ts";
 import { showProgress } from "./output/live.ts";
-import { causeOf, formatCause, paint, printJson, printResult } from "./output/print.ts";
+import { formatCause, paint, printJson, printResult } from "./output/print.ts";
 import { scrub } from "./output/secrets.ts";
 import { recordRun } from "./record.ts";
 
@@ -34,18 +34,4 @@ export async function recordedRun(
   if (json) printJson(result);
   else if (!ending.cause) printResult(`${paint("green", "✓", process.stdout)} ${verdict}`);
   return ending.exit ?? Exit.bug;
-}
-
-function endingOf(error: unknown, again: string): Ending {
-  if (error instanceof Interrupted) {
-    const cause = {
-      id: "interrupted",
-      summary: error.message,
-      evidence: [],
-      remedy: `Run \`${again}\` again to finish.`,
-    };
-    return { outcome: "interrupted", exit: error.exit, cause };
-  }
-  const failure = asFailure(error);
-  return { outcome: "failed", exit: failure.exit, cause: causeOf(failure) };
 }

@@ -2,7 +2,7 @@ import { ALL_CHECKS } from "../../doctor/checks/index.ts";
 import type { NodeCheck } from "../../doctor/declare.ts";
 import { formatMetrics } from "../../doctor/metrics.ts";
 import { Exit, Failure } from "../../errors.ts";
-import { Interrupted, interruption } from "../exclusive.ts";
+import { Interrupted, interruption } from "../interruption.ts";
 import { requireRoot } from "../load.ts";
 import { writeOutput } from "../output/file.ts";
 import { printJson, printResult } from "../output/print.ts";

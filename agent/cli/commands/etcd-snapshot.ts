@@ -14,7 +14,7 @@ import { localEtcd } from "../../resources/etcd/membership.ts";
 import type { Digested } from "../../resources/etcd/snapshot.ts";
 import { saveSnapshot } from "../../resources/etcd/snapshot.ts";
 import { refusal } from "../../resources/pki/survey.ts";
-import { interruption } from "../exclusive.ts";
+import { interruption } from "../interruption.ts";
 import { requireRoot } from "../load.ts";
 import { paint, printable, printJson, printResult, printWarning } from "../output/print.ts";
 import type { Options } from "../program.ts";

@@ -7,7 +7,7 @@ import { openLedger } from "../../engine/ledger.ts";
 import { Progress } from "../../engine/progress.ts";
 import type { Ending, Result } from "../../engine/result.ts";
 import { resultOf, writeResult } from "../../engine/result.ts";
-import { asFailure, Exit, Failure } from "../../errors.ts";
+import { Exit, Failure } from "../../errors.ts";
 import type { Pins } from "../../facts/survey.ts";
 import { formatDuration } from "../../format.ts";
 import { RESULT_FILE, STATE_DIR } from "../../paths.ts";
@@ -18,11 +18,12 @@ import type { Choices } from "../../reset/procedure.ts";
 import { resetNode } from "../../reset/procedure.ts";
 import { AGENT_UNIT, stopIfLoaded } from "../../reset/services.ts";
 import { confirm } from "../confirm.ts";
-import { awaitLock, Interrupted, interruption } from "../exclusive.ts";
+import { awaitLock } from "../exclusive.ts";
+import { endingOf, interruption } from "../interruption.ts";
 import { requireRoot } from "../load.ts";
 import { noticeBoard } from "../notices.ts";
 import { showProgress } from "../output/live.ts";
-import { causeOf, formatCause, paint, printJson, printResult } from "../output/print.ts";
+import { formatCause, paint, printJson, printResult } from "../output/print.ts";
 import { formatPreview } from "../output/reset.ts";
 import { scrub } from "../output/secrets.ts";
 import type { Options } from "../program.ts";
@@ -70,7 +71,7 @@ export async function reset(options: ResetOptions): Promise<number> {
       progress.warn(`the next boot sets the node up again, unless you run: systemctl disable ${AGENT_UNIT}`);
     ending = { outcome: "succeeded", exit: Exit.done };
   } catch (error) {
-    ending = endingOf(stop.reason ?? error);
+    ending = endingOf(stop.reason ?? error, "agent reset");
   }
 
   await publish();
@@ -101,14 +102,4 @@ async function askFirst(signal: AbortSignal): Promise<void> {
     summary: asks ? "the reset was not confirmed" : "there is no terminal to confirm the reset on",
     remedy: `Nothing was changed.${asks ? "" : " To go ahead without being asked, add --yes."}`,
   });
-}
-
-function endingOf(error: unknown): Ending {
-  if (error instanceof Interrupted) {
-    const remedy = "Run `agent reset` again to finish.";
-    const cause = { id: "interrupted", summary: error.message, evidence: [], remedy };
-    return { outcome: "interrupted", exit: error.exit, cause };
-  }
-  const failure = asFailure(error);
-  return { outcome: "failed", exit: failure.exit, cause: causeOf(failure) };
 }

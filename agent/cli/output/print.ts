@@ -50,7 +50,11 @@ export function formatCause(
   return `${paint("red", "✗", stream)} ${printable(lines.join("\n"))}`;
 }
 
-export function printFailure(failure: Failure, json = false): void {
-  process.stderr.write(`${formatCause(causeOf(failure), failure.exit)}\n`);
-  if (json) printJson({ outcome: "failed", exit: failure.exit, cause: causeOf(failure) });
+export function printFailure(failure: Failure): void {
+  printEnding({ outcome: "failed", exit: failure.exit, cause: causeOf(failure) });
+}
+
+export function printEnding(ending: { outcome: string; exit: number; cause: Cause }, json = false): void {
+  process.stderr.write(`${formatCause(ending.cause, ending.exit)}\n`);
+  if (json) printJson(ending);
 }
