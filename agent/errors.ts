@@ -37,6 +37,10 @@ export class Failure extends Error {
   }
 }
 
+export function badUsage(summary: string, remedy?: string): Failure {
+  return new Failure(Exit.config, { id: "bad-usage", summary, remedy });
+}
+
 /** System errors that say something about the host, wherever they are thrown. */
 const HOST_FAULTS: Record<string, Omit<Cause, "evidence">> = {
   ENOSPC: { id: "disk-full", summary: "the disk is full", remedy: "Free some space or inodes, then run again." },

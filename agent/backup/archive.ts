@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { Header } from "tar/header";
 import { z } from "zod";
 import { isCidr } from "../cidr.ts";
 import { BadArchive, readTar } from "../clients/download/tar.ts";
 import { ifPresent } from "../clients/files.ts";
+import { TAR_END, tarEntry, tarHeader, tarPadding } from "../clients/tar-writer.ts";
 import { parseJson, sha256, valueAt } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import { type Digested, type Incoming, snapshotCheck } from "../resources/etcd/snapshot.ts";
@@ -61,22 +61,14 @@ export interface Backup {
 }
 
 export function packBackup(snapshot: Incoming, keys: Record<string, string>, origin: Origin): Incoming {
-  const header = (path: string, size: number): Buffer => {
-    const block = Buffer.alloc(BLOCK);
-    new Header({ path, size, type: "File", mode: 0o600, uid: 0, gid: 0, mtime: new Date(origin.createdAt) }).encode(
-      block,
-    );
-    return block;
-  };
-  const padding = (size: number): Buffer => Buffer.alloc((BLOCK - (size % BLOCK)) % BLOCK);
-  const entry = (path: string, content: Buffer): Buffer =>
-    Buffer.concat([header(path, content.length), content, padding(content.length)]);
+  const mtime = new Date(origin.createdAt);
+  const entry = (path: string, content: Buffer): Buffer => tarEntry(path, content, mtime);
 
   async function* chunks(): AsyncGenerator<Uint8Array> {
     const tally = digester();
-    yield header(SNAPSHOT, snapshot.bytes);
+    yield tarHeader(SNAPSHOT, snapshot.bytes, mtime);
     for await (const chunk of snapshot.chunks) yield tally.add(chunk);
-    yield padding(snapshot.bytes);
+    yield tarPadding(snapshot.bytes);
 
     const files: Manifest["files"] = { [SNAPSHOT]: tally.total() };
     for (const [name, text] of Object.entries(keys)) {
@@ -86,7 +78,7 @@ export function packBackup(snapshot: Incoming, keys: Record<string, string>, ori
     const manifest = Buffer.from(`${JSON.stringify({ version: FORMAT, ...origin, files }, null, 2)}\n`);
     yield entry(MANIFEST, manifest);
     yield entry(SEAL, Buffer.from(sealOf(manifest)));
-    yield Buffer.alloc(2 * BLOCK);
+    yield TAR_END;
   }
   return { bytes: snapshot.bytes, chunks: chunks() };
 }

@@ -14,6 +14,7 @@ import type { NodeSpec } from "../components/spec.ts";
 import { downloadPolicy } from "../config/download-policy.ts";
 import { Exit, Failure } from "../errors.ts";
 import { STORE_DIR } from "../paths.ts";
+import { ETCD_LABEL } from "../resources/etcd/data.ts";
 import { saveStream } from "../resources/etcd/snapshot.ts";
 import type { Backup } from "./archive.ts";
 import { damaged, snapshotIn } from "./archive.ts";
@@ -126,12 +127,12 @@ export async function swapData(directory: string, aside: string): Promise<boolea
   const hadData = (await statLink(join(directory, "member"))) !== undefined;
   if (hadData) {
     await mkdir(aside, { mode: 0o700 });
-    await ifPresent(copyFile(join(directory, "node-agent.json"), join(aside, "node-agent.json")));
+    await ifPresent(copyFile(join(directory, ETCD_LABEL), join(aside, ETCD_LABEL)));
     await rename(join(directory, "member"), join(aside, "member"));
     await syncPath(aside);
   }
   // The label was the old data's.
-  await removeFile(join(directory, "node-agent.json"));
+  await removeFile(join(directory, ETCD_LABEL));
   await rename(join(directory, STAGING, "data/member"), join(directory, "member"));
   await syncPath(directory);
   return hadData;

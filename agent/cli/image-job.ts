@@ -11,7 +11,7 @@ import { readSources } from "../config/sources.ts";
 import { EXAMPLE_VARIABLES } from "../config/variables.ts";
 import { unique } from "../data.ts";
 import { Progress } from "../engine/progress.ts";
-import { Exit, Failure } from "../errors.ts";
+import { badUsage } from "../errors.ts";
 import { exampleSurvey } from "../facts/example.ts";
 import { readHost } from "../facts/host.ts";
 import { imagePrograms } from "../facts/installed.ts";
@@ -30,7 +30,7 @@ export interface ImageOptions extends Options, PullOptions {
 export function chosenArch(written: string | undefined): Arch | undefined {
   const arch = { amd64: "amd64", x86_64: "amd64", arm64: "arm64", aarch64: "arm64" }[written?.toLowerCase() ?? ""];
   if (written === undefined || typeof arch === "string") return arch as Arch | undefined;
-  throw new Failure(Exit.config, { id: "bad-usage", summary: `--arch: expected amd64 or arm64, but found ${written}` });
+  throw badUsage(`--arch: expected amd64 or arm64, but found ${written}`);
 }
 
 interface Subject {

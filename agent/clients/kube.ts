@@ -1,3 +1,4 @@
+import { parseJson, valueAt } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import { createHttp, describeNetworkError } from "./http.ts";
 import { NotYet } from "./patience.ts";
@@ -97,7 +98,7 @@ export function connectKube(access: KubeAccess, signal: AbortSignal, timeoutMs =
   async function send<T>(method: string, path: string, body?: unknown, contentType = "application/json"): Promise<T> {
     const [status, text] = await exchange(method, path, body, contentType);
     const reply = parseJson(text);
-    if (status >= 300) throw new ApiRefusal(server, status, String(reply?.message ?? text).slice(0, 500));
+    if (status >= 300) throw new ApiRefusal(server, status, String(valueAt(reply, ["message"]) ?? text).slice(0, 500));
     if (reply) return reply as T;
     throw new Failure(Exit.cluster, {
       id: "not-an-api-server",
@@ -114,14 +115,6 @@ export function connectKube(access: KubeAccess, signal: AbortSignal, timeoutMs =
       send<T>("GET", path).catch((error) => (refusedWith(error, 404) ? undefined : Promise.reject(error))),
     [Symbol.asyncDispose]: () => http.close(),
   };
-}
-
-function parseJson(text: string): { message?: unknown } | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function unreachable(server: string, error: unknown): NotYet {

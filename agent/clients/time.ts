@@ -1,5 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 
+/** A timer for longer would fire at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
   // The timer rejects with an AbortError of its own; callers need the reason that was given.
   await delay(ms, undefined, { signal }).catch(() => signal.throwIfAborted());

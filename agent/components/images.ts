@@ -1,4 +1,5 @@
 import { PARTS } from "../config/rules/control-plane.ts";
+import { kubernetesImage } from "../config/versions.ts";
 import { mapValues } from "../data.ts";
 import { bakedImageKey } from "../facts/baked.ts";
 import type { ImageResource } from "../resources/image.ts";
@@ -39,6 +40,6 @@ function fromServerArchive(node: NodeSpec): Record<string, Pick<ImageResource, "
     ...(role === "control-plane" && plane.run === "static-pods" ? Object.values(PARTS) : []),
     ...(node.kubeProxy.run === "cluster" ? ["kube-proxy"] : []),
   ];
-  const alias = (name: string): string => `${node.imageRepository}/${name}:v${node.version?.replace("+", "_")}`;
+  const alias = (name: string): string => kubernetesImage(node.imageRepository, name, node.version);
   return tar ? Object.fromEntries(names.map((name) => [name, { tar, member: `${name}.tar`, alias: alias(name) }])) : {};
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { hostSubnets } from "../facts/network.ts";
 import { file } from "../resources/file.ts";
+import { PAUSE_POD_FILE } from "../resources/node/pause-pod.ts";
 import { proof } from "../resources/node/proof.ts";
 import { readiness } from "../resources/node/readiness.ts";
 import { registration } from "../resources/node/registration.ts";
@@ -86,7 +87,7 @@ function finishLine(node: NodeSpec, registered: Resource, podInputs: Resource[])
   const fields = {
     name,
     image: node.pauseImage ?? UNKNOWN,
-    manifestPath: join(manifestDirectory(node), "node-agent-proof.json"),
+    manifestPath: join(manifestDirectory(node), PAUSE_POD_FILE),
     criSocket: criSocket(node),
     maxPods: podLimit(node),
     units: [runtimeUnit(node) ?? [], "kubelet.service"].flat(),

@@ -148,3 +148,8 @@ export function etcdFlagsFor(version: string): Record<string, string | boolean> 
     ? { "experimental-initial-corrupt-check": true, "experimental-watch-progress-notify-interval": "5s" }
     : { "feature-gates": "InitialCorruptCheck=true", "watch-progress-notify-interval": "5s" };
 }
+
+/** A tag cannot hold the + of a build's suffix. */
+export function kubernetesImage(repository: string, name: string, version: string | undefined): string {
+  return `${repository}/${name}:v${version?.replace("+", "_")}`;
+}

@@ -4,6 +4,7 @@ import { ifPresent, removeFile, statLink, syncPath } from "../clients/files.ts";
 import { readStored } from "../clients/stored.ts";
 import type { Ledger } from "../engine/ledger.ts";
 import { Exit, Failure } from "../errors.ts";
+import { ETCD_LABEL } from "../resources/etcd/data.ts";
 import type { Context } from "../resources/resource.ts";
 import { erase } from "./erase.ts";
 
@@ -14,7 +15,6 @@ export interface EtcdData {
   id?: string;
 }
 
-const LABEL = "node-agent.json";
 const SET_ASIDE = "member.left-";
 
 export function etcdDataOf({ entries }: Ledger): EtcdData | undefined {
@@ -32,7 +32,7 @@ export async function hasRunEtcd(ledger: Ledger): Promise<boolean> {
 /** Another disk may have been mounted there since. */
 export async function refuseForeignData({ directory, id }: EtcdData): Promise<void> {
   if (!(await statLink(join(directory, "member")))) return;
-  if (id && id === (await readStored<{ id: string }>(join(directory, LABEL), 1))?.id) return;
+  if (id && id === (await readStored<{ id: string }>(join(directory, ETCD_LABEL), 1))?.id) return;
   throw new Failure(Exit.host, {
     id: "etcd-data-foreign",
     summary: `${directory} holds other data than this node's etcd last used`,
@@ -49,7 +49,7 @@ export async function setAside({ directory }: EtcdData, { log }: Context): Promi
     await syncPath(directory);
     log(`etcd's data is now in ${aside}`);
   }
-  await removeFile(join(directory, LABEL));
+  await removeFile(join(directory, ETCD_LABEL));
 }
 
 /** The directory may be a disk of its own, so only what etcd and the agent put there goes. The label goes last. */
@@ -65,5 +65,5 @@ export async function deleteData({ directory }: EtcdData, context: Context): Pro
       remedy: "Remove it by hand, then run `agent reset` again.",
     });
   }
-  await removeFile(join(directory, LABEL));
+  await removeFile(join(directory, ETCD_LABEL));
 }

@@ -17,7 +17,7 @@ import { secretsIn } from "../../config/secrets.ts";
 import { readSources } from "../../config/sources.ts";
 import { subgraph } from "../../engine/graph.ts";
 import { openLedger } from "../../engine/ledger.ts";
-import { Exit, Failure } from "../../errors.ts";
+import { badUsage, Exit } from "../../errors.ts";
 import { thisArch } from "../../facts/host.ts";
 import { count } from "../../format.ts";
 import { CONFIG_FILE, DROP_IN_DIR } from "../../paths.ts";
@@ -38,20 +38,23 @@ export async function bake(options: BakeOptions): Promise<number> {
   requireRoot("bake");
   const root = await ifPresent(realpath(options.root ?? "/"));
   if (!root || !existsSync(join(root, "etc")))
-    throw misuse(`--root: ${options.root} has no /etc`, "Mount the image's root filesystem there.");
+    throw badUsage(`--root: ${options.root} has no /etc`, "Mount the image's root filesystem there.");
   const found = await imageArch(root);
   const arch = chosenArch(options.arch) ?? found ?? thisArch();
-  if (found && found !== arch) throw misuse(`the image is for ${found}, not ${arch}`, "Leave out --arch.");
+  if (found && found !== arch) throw badUsage(`the image is for ${found}, not ${arch}`, "Leave out --arch.");
   const binary = options.agent ?? process.execPath;
   if ((await archOf(binary)) !== arch)
-    throw misuse(`${binary} is not a program for ${arch}`, `Give the ${arch} release of the agent with --agent FILE.`);
+    throw badUsage(
+      `${binary} is not a program for ${arch}`,
+      `Give the ${arch} release of the agent with --agent FILE.`,
+    );
   await refuseUsedMachine(root);
   using _lock = root === "/" ? await takeLock(true, new AbortController().signal) : undefined;
 
   const baked = await withImageJob(options, { arch, root, scratchIn: "/var/tmp" }, async (job) => {
     const needs = options.bundle ? await openBundle(options.bundle, job) : needsOf(job.node, options);
     if (needs.arch !== arch)
-      throw misuse(`the bundle is for ${needs.arch}, not ${arch}`, `Make one with --arch ${arch}.`);
+      throw badUsage(`the bundle is for ${needs.arch}, not ${arch}`, `Make one with --arch ${arch}.`);
     if (root === "/") await installPackages(job);
     const result = await bakeInto(root, needs, job);
     await installAgent(root, binary, job.node.config.host.bin_dir);
@@ -79,8 +82,4 @@ export async function bake(options: BakeOptions): Promise<number> {
 async function installPackages(job: BakeJob): Promise<void> {
   const { resources, packages } = machine(job.node, imageTools(job.node));
   await convergePart(subgraph(withReload(resources), packages), job.node, await openLedger(job.scratch), job);
-}
-
-function misuse(summary: string, remedy: string): Failure {
-  return new Failure(Exit.config, { id: "bad-usage", summary, remedy });
 }

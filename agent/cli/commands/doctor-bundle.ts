@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { gzipSync } from "node:zlib";
-import { Header } from "tar";
+import { TAR_END, tarEntry } from "../../clients/tar-writer.ts";
 import { gather } from "../../doctor/bundle.ts";
 import { redact, secretsSeenIn } from "../../doctor/redact.ts";
 import { hostProbe } from "../../facts/probe.ts";
@@ -10,8 +10,6 @@ import { hideSecrets, MASK, scrub, scrubbed } from "../output/secrets.ts";
 import { formatReport, reportAsJson } from "./doctor-output.ts";
 import type { Diagnosis } from "./doctor-records.ts";
 import { readConfig } from "./doctor-records.ts";
-
-const BLOCK = 512;
 
 /** Built in memory, as the disk may be full. */
 export async function writeBundle(path: string, diagnosis: Diagnosis, signal: AbortSignal): Promise<void> {
@@ -25,17 +23,13 @@ export async function writeBundle(path: string, diagnosis: Diagnosis, signal: Ab
   parts.set("findings.json", JSON.stringify(scrubbed(reportAsJson(diagnosis)), null, 2));
   parts.set("findings.txt", stripVTControlCharacters(formatReport(diagnosis, process.stdout)));
 
-  const entries = [...parts].flatMap(([name, text]) => {
+  const entries = [...parts].map(([name, text]) => {
     const body = Buffer.from(
       `${(name.endsWith(".json") && !name.startsWith("files/") ? redactJson(text) : redact(scrub(text))).trimEnd()}\n`,
     );
-    const header = Buffer.alloc(BLOCK);
-    new Header({ path: `doctor/${name}`, type: "File", mode: 0o600, size: body.length, mtime: new Date() }).encode(
-      header,
-    );
-    return [header, body, Buffer.alloc((BLOCK - (body.length % BLOCK)) % BLOCK)];
+    return tarEntry(`doctor/${name}`, body, new Date());
   });
-  await writeOutput("--bundle", path, gzipSync(Buffer.concat([...entries, Buffer.alloc(2 * BLOCK)])), 0o600);
+  await writeOutput("--bundle", path, gzipSync(Buffer.concat([...entries, TAR_END])), 0o600);
   process.stderr.write(
     `Wrote ${count(parts.size, "file")} to ${path}. Secrets are masked; names and addresses are not.\n`,
   );

@@ -1,6 +1,6 @@
-import { createInterface } from "node:readline/promises";
 import { run } from "../../clients/process.ts";
 import { sleep, stopwatch } from "../../clients/time.ts";
+import { confirm } from "../confirm.ts";
 import { takeLock } from "../exclusive.ts";
 import { scrub } from "../output/secrets.ts";
 import { formatReport } from "./doctor-output.ts";
@@ -30,7 +30,7 @@ export async function fix(
     say(
       `${formatReport(diagnosis, process.stderr)}\n\nThe repair runs:\n${commands.map((argv) => `    ${show(argv)}`).join("\n")}`,
     );
-    if (!yes && !(await confirm(signal))) return diagnosis;
+    if (!yes && !(await agreed(signal))) return diagnosis;
     for (const argv of commands) tried.add(String(argv));
     await runAll(commands, signal);
     say("Checking again.\n");
@@ -52,17 +52,10 @@ function show(argv: string[]): string {
   return argv.length > 8 ? `${argv.slice(0, 6).join(" ")} and ${argv.length - 6} more` : argv.join(" ");
 }
 
-async function confirm(signal: AbortSignal): Promise<boolean> {
-  if (!process.stdin.isTTY) {
-    say("Nothing was changed: there is no terminal to ask on. Add --yes.\n");
-    return false;
-  }
-  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-  const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const answer = await Promise.race([terminal.question("Go ahead? [y/N] ", { signal }), closed]).finally(() =>
-    terminal.close(),
-  );
-  return /^y(es)?$/i.test(answer.trim());
+async function agreed(signal: AbortSignal): Promise<boolean> {
+  if (process.stdin.isTTY) return confirm(signal);
+  say("Nothing was changed: there is no terminal to ask on. Add --yes.\n");
+  return false;
 }
 
 async function runAll(commands: string[][], signal: AbortSignal): Promise<void> {

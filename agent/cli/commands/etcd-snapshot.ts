@@ -6,7 +6,7 @@ import { saveBackup } from "../../backup/take.ts";
 import { ifPresent, makeDirectory, statLink } from "../../clients/files.ts";
 import { NotYet, until } from "../../clients/patience.ts";
 import { tryLock } from "../../engine/lock.ts";
-import { Exit, Failure } from "../../errors.ts";
+import { badUsage, Exit, type Failure } from "../../errors.ts";
 import { formatBytes, timeStamp } from "../../format.ts";
 import { BACKUP_DIR, RUN_DIR, STATE_DIR } from "../../paths.ts";
 import { askEtcd } from "../../resources/etcd/access.ts";
@@ -72,5 +72,5 @@ export async function snapshot({ bare, keep, json }: SnapshotOptions, place = `$
 }
 
 function misuse(summary: string): Failure {
-  return new Failure(Exit.config, { id: "bad-usage", summary, remedy: "See `agent etcd snapshot --help`." });
+  return badUsage(summary, "See `agent etcd snapshot --help`.");
 }

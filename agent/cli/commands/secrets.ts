@@ -1,11 +1,12 @@
-import { randomInt, X509Certificate } from "node:crypto";
+import { X509Certificate } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { generateKey, type KeyType, type Pair, publicKeyHash } from "../../clients/certificates.ts";
 import { makeDirectory, writeNew } from "../../clients/files.ts";
 import { createAuthority } from "../../clients/x509.ts";
 import { AUTHORITIES, type AuthorityName, keyType as keyTypeSchema } from "../../config/schema/pki.ts";
-import { Exit, errorCode, errorMessage, Failure } from "../../errors.ts";
+import { badUsage, Exit, errorCode, errorMessage } from "../../errors.ts";
+import { newToken } from "../../resources/cluster/token.ts";
 import { generateEncryptionKey } from "../../resources/pki/encryption.ts";
 import { printResult } from "../output/print.ts";
 
@@ -17,8 +18,8 @@ export interface SecretsOptions {
 
 export async function secrets({ out, keyType = "p256", json }: SecretsOptions): Promise<number> {
   const type = keyTypeSchema.safeParse(keyType).data;
-  if (!type) throw usage(`there is no key type called ${JSON.stringify(keyType)}`, "Choose p256 or rsa.");
-  if (out === "") throw usage("--out is empty", "Name a directory.");
+  if (!type) throw badUsage(`there is no key type called ${JSON.stringify(keyType)}`, "Choose p256 or rsa.");
+  if (out === "") throw badUsage("--out is empty", "Name a directory.");
 
   const set = await generateSet(type);
   const files = {
@@ -49,7 +50,7 @@ async function generateSet(type: KeyType): Promise<SecretSet> {
     generateKey(type),
   ]);
   const keys = { service_account_key: serviceAccountKey, encryption_key: generateEncryptionKey() };
-  const joining = { token: `${randomWord(6)}.${randomWord(16)}`, ca_hash: publicKeyHash(new X509Certificate(ca.cert)) };
+  const joining = { token: newToken(), ca_hash: publicKeyHash(new X509Certificate(ca.cert)) };
   const choice: Record<string, string> = type === "p256" ? {} : { key_type: type };
   return {
     ca_cert: ca.cert,
@@ -77,10 +78,6 @@ async function generateAuthority(name: AuthorityName, type: KeyType): Promise<Pa
   return { cert: await createAuthority(AUTHORITIES[name], key), key };
 }
 
-function randomWord(length: number): string {
-  return Array.from({ length }, () => randomInt(36).toString(36)).join("");
-}
-
 /** No value here needs escaping. */
 function toml(tables: Record<string, Record<string, string> | Pair>): string {
   const line = ([key, value]: [string, string]): string =>
@@ -106,10 +103,6 @@ async function writeAll(directory: string, files: Record<string, string>): Promi
       errorCode(error) === "EEXIST"
         ? `${join(directory, Object.keys(files)[written.length] ?? "")} exists, and a cluster may depend on it`
         : `cannot write to ${directory}: ${errorMessage(error)}`;
-    throw usage(summary, "Nothing was written. Choose another directory.");
+    throw badUsage(summary, "Nothing was written. Choose another directory.");
   }
-}
-
-function usage(summary: string, remedy: string): Failure {
-  return new Failure(Exit.config, { id: "bad-usage", summary, remedy });
 }

@@ -1,4 +1,3 @@
-import { randomInt } from "node:crypto";
 import { certificatesIn, publicKeyHash } from "../../clients/certificates.ts";
 import { connectKube, type Kube, refusedWith } from "../../clients/kube.ts";
 import { parseDocument } from "../../config/document.ts";
@@ -6,10 +5,10 @@ import { duration } from "../../config/schema/values.ts";
 import { siblingConfig } from "../../config/sibling.ts";
 import { writeToml } from "../../config/toml.ts";
 import { valueAt } from "../../data.ts";
-import { Exit, Failure } from "../../errors.ts";
+import { badUsage, Exit, Failure } from "../../errors.ts";
 import type { KeyFiles } from "../../resources/cluster/sealed-keys.ts";
 import { publishKeys, readSharedKeys } from "../../resources/cluster/sealed-keys.ts";
-import { SECRETS, storeToken, TOKEN_TYPE, tokenPath } from "../../resources/cluster/token.ts";
+import { newToken, SECRETS, storeToken, TOKEN_TYPE, tokenPath } from "../../resources/cluster/token.ts";
 import { CLUSTER_INFO } from "../../resources/join/discovery.ts";
 import { readAdminAccess } from "../../resources/pki/access.ts";
 import { kubeconfigPath } from "../../resources/pki/layout.ts";
@@ -37,7 +36,7 @@ export async function createToken(options: CreateOptions): Promise<number> {
   const shared = options.controlPlane ? await sharedWithControlPlanes() : undefined;
   // The admin's server is the stable endpoint if there is one, and otherwise this node, which is known to be up.
   const { server, ca = "" } = await readAdminAccess(["admin", "super-admin"].map(kubeconfigPath));
-  const token = `${randomText(6)}.${randomText(16)}`;
+  const token = newToken();
   const expires = await storeToken(kube, token, ttlMs, options.description);
   const certificateKey = shared && (await publishKeys(kube, token, shared.keys));
 
@@ -70,15 +69,14 @@ export async function createToken(options: CreateOptions): Promise<number> {
 
 function lifetimeOf({ controlPlane, ttl = controlPlane ? "2h" : "24h" }: CreateOptions): number {
   const { data, error } = duration.safeParse(ttl);
-  if (error) throw new Failure(Exit.config, { id: "usage", summary: `--ttl: expected ${error.issues[0]?.message}` });
+  if (error) throw badUsage(`--ttl: expected ${error.issues[0]?.message}`);
   // As for kubeadm, 0 is for ever.
   const ttlMs = data || Number.POSITIVE_INFINITY;
   if (!controlPlane || ttlMs <= LONGEST_FOR_KEYS_MS) return ttlMs;
-  throw new Failure(Exit.config, {
-    id: "usage",
-    summary: "--ttl: a token that opens the cluster's keys lasts 24h at most",
-    remedy: "For longer, give each control plane the keys under [pki], and join.endpoint.",
-  });
+  throw badUsage(
+    "--ttl: a token that opens the cluster's keys lasts 24h at most",
+    "For longer, give each control plane the keys under [pki], and join.endpoint.",
+  );
 }
 
 async function sharedWithControlPlanes(): Promise<{ config: string; keys: KeyFiles }> {
@@ -114,8 +112,7 @@ export async function listTokens({ json }: Options): Promise<number> {
 export async function deleteToken({ json }: Options, token: string): Promise<number> {
   const id = /^([a-z0-9]{6})(\.[a-z0-9]{16})?$/.exec(token.toLowerCase())?.[1];
   const remedy = "`agent token list` shows the ids.";
-  if (!id)
-    throw new Failure(Exit.config, { id: "usage", summary: "expected a token's id: 6 letters or digits", remedy });
+  if (!id) throw badUsage("expected a token's id: 6 letters or digits", remedy);
   await using kube = await connect();
   if (!(await kube.get(tokenPath(id))))
     throw new Failure(Exit.config, { id: "token-unknown", summary: `there is no token ${id}`, remedy });
@@ -132,8 +129,4 @@ async function showsClusterInfo(): Promise<boolean> {
   return await anonymous
     .get(CLUSTER_INFO)
     .then(Boolean, (error) => (refusedWith(error, 401, 403) ? false : Promise.reject(error)));
-}
-
-function randomText(length: number): string {
-  return Array.from({ length }, () => randomInt(36).toString(36)).join("");
 }

@@ -1,5 +1,5 @@
 import { createHttp } from "../http.ts";
-import { backoffMs, sleep, stopwatch } from "../time.ts";
+import { backoffMs, LONGEST_TIMER_MS, sleep, stopwatch } from "../time.ts";
 import { deadlineFailure, type MirrorReport, mirrorLabel, refusedFailure, waitingReason } from "./messages.ts";
 import { Problem } from "./problem.ts";
 import type { Attempt } from "./transfer.ts";
@@ -26,7 +26,6 @@ const BACKOFF_CAP_MS = 15_000;
 /** Higher, as each try at a wrong file costs a whole download. */
 const LASTING_BACKOFF_CAP_MS = 60_000;
 const RETRY_AFTER_CAP_MS = 600_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function startJob(policy: DownloadPolicy, watcher: DownloadWatcher): Job {
   return { policy, watcher, elapsed: stopwatch() };

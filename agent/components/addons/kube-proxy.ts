@@ -1,3 +1,4 @@
+import { kubernetesImage } from "../../config/versions.ts";
 import { merge, type Table } from "../../data.ts";
 import type { KubeObject } from "../../resources/objects/set.ts";
 import { toYaml } from "../formats/text.ts";
@@ -53,7 +54,7 @@ function kubeconfig(server: string): Table {
 }
 
 function podSpec({ settings, imageRepository, version }: AddonInputs): Table {
-  const { image = `${imageRepository}/kube-proxy:v${version.replace("+", "_")}`, resources } = settings["kube-proxy"];
+  const { image = kubernetesImage(imageRepository, "kube-proxy", version), resources } = settings["kube-proxy"];
   const withoutUnit = { key: "node-agent/kube-proxy", operator: "NotIn", values: ["unit"] };
   const container = {
     name: "kube-proxy",

@@ -1,6 +1,7 @@
 import unitTemplate from "../../../units/control-plane.service" with { type: "text" };
 import type { PartSettings, Volume } from "../../config/schema/control-plane.ts";
 import type { Flags } from "../../config/schema/values.ts";
+import { kubernetesImage } from "../../config/versions.ts";
 import { merge, type Table } from "../../data.ts";
 import { healthy, type Probe } from "../../resources/health.ts";
 import type { Placement, Resource } from "../../resources/resource.ts";
@@ -75,7 +76,7 @@ function asStaticPod(node: NodeSpec, part: Part, args: string[], placement: Plac
 }
 
 export function imageOf(node: NodeSpec, name: string, settings: PartSettings): string {
-  return settings.image ?? `${node.imageRepository}/${name}:v${node.version?.replace("+", "_")}`;
+  return settings.image ?? kubernetesImage(node.imageRepository, name, node.version);
 }
 
 function pod(node: NodeSpec, part: Part, args: string[]): Table {

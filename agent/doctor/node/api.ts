@@ -5,6 +5,8 @@ import type { HttpResponse, HttpSettings, NetworkError } from "../../clients/htt
 import { createHttp, describeNetworkError } from "../../clients/http.ts";
 import type { Kube, KubeAccess } from "../../clients/kube.ts";
 import { connectKube } from "../../clients/kube.ts";
+import type { NodeObject } from "../../resources/node/object.ts";
+import { livePodsPath } from "../../resources/node/object.ts";
 import type { Exam } from "../exam.ts";
 import { ANSWER_MS, answerSignal, fact } from "../exam.ts";
 import { ADMIN_CONF, kubeletKubeconfig, loadKubeconfig } from "./credentials.ts";
@@ -76,22 +78,11 @@ export const apiAsAdmin = fact(async (exam): Promise<Kube | undefined> => {
   return access && exam.cleanUp.use(connectKube(access, exam.signal, ANSWER_MS));
 });
 
-export interface ClusterNode {
-  metadata: { name: string };
-  spec: { unschedulable?: boolean; podCIDRs?: string[]; taints?: { key: string; effect: string }[] };
-  status: {
-    conditions?: { type: string; status: string; message?: string }[];
-    addresses?: { type: string; address: string }[];
-    allocatable?: { pods?: string };
-    nodeInfo?: { machineID?: string; systemUUID?: string; kubeletVersion?: string };
-  };
-}
-
 /** `null` if the cluster has no such Node, and nothing if this machine is not a member of one. */
-export const ownNode = fact(async (exam): Promise<ClusterNode | null | undefined> => {
+export const ownNode = fact(async (exam): Promise<NodeObject | null | undefined> => {
   const [kubelet, kube, config] = await Promise.all([theKubelet(exam), apiAsNode(exam), kubeletKubeconfig(exam)]);
   if (!kubelet || !kube || config?.bootstrap) return undefined;
-  return (await kube.get<ClusterNode>(`/api/v1/nodes/${encodeURIComponent(kubelet.nodeName)}`)) ?? null;
+  return (await kube.get<NodeObject>(`/api/v1/nodes/${encodeURIComponent(kubelet.nodeName)}`)) ?? null;
 });
 
 export interface ClusterPod {
@@ -106,12 +97,9 @@ export interface ClusterPod {
 
 export const ownPods = fact(async (exam): Promise<ClusterPod[]> => {
   const node = await ownNode(exam);
-  const selector = encodeURIComponent(
-    `spec.nodeName=${node?.metadata.name},status.phase!=Succeeded,status.phase!=Failed`,
-  );
   const list = node
     ? await (await apiAsNode(exam))?.get<{ items: ClusterPod[] }>(
-        `/api/v1/pods?resourceVersion=0&fieldSelector=${selector}`,
+        `${livePodsPath(node.metadata.name)}&resourceVersion=0`,
       )
     : undefined;
   return list?.items.filter(({ metadata }) => !metadata.name.startsWith(TEST_POD)) ?? [];
@@ -130,10 +118,6 @@ export async function waitingContainers(
       return reason ? [{ pod: `${metadata.namespace}/${metadata.name}`, image, reason, message, isAddOn }] : [];
     }),
   );
-}
-
-export function internalAddresses({ status }: ClusterNode): string[] {
-  return status.addresses?.filter(({ type }) => type === "InternalIP").map(({ address }) => address) ?? [];
 }
 
 /** The addresses of the cluster's DNS Service, and whether a pod stands behind it. Nothing if there is no such Service. */

@@ -6,6 +6,7 @@ import { sleep, stopwatch } from "../../clients/time.ts";
 import { unique } from "../../data.ts";
 import { formatDuration } from "../../format.ts";
 import { kubeletComplaint } from "../../resources/node/complaint.ts";
+import { PAUSE_POD_FILE, pauseManifest } from "../../resources/node/pause-pod.ts";
 import type { Exam } from "../exam.ts";
 import { asRoot, fact } from "../exam.ts";
 import { apiPath, ownNode, ownPods, TEST_POD } from "./api.ts";
@@ -13,8 +14,6 @@ import type { Kubelet } from "./kubelet.ts";
 import { configuredKubelet } from "./kubelet.ts";
 import { criState, podSandboxes, runtimeImages, runtimeSettings, workingCri } from "./runtime.ts";
 
-/** The file of `up`'s own proof, so that `up` too clears away what a killed doctor left. */
-const MANIFEST_NAME = "node-agent-proof.json";
 const START_MS = 6500;
 const QUIET_MS = 1000;
 
@@ -27,7 +26,7 @@ export const testPod = fact(async (exam): Promise<TestPod | undefined> => {
   const image = await prepare(exam, kubelet);
   const cri = await workingCri(exam);
   const name = `${TEST_POD}-${randomBytes(3).toString("hex")}`;
-  const path = join(kubelet.settings.staticPodPath, MANIFEST_NAME);
+  const path = join(kubelet.settings.staticPodPath, PAUSE_POD_FILE);
   exam.signal.throwIfAborted();
   const written = writeAtomically(path, pauseManifest(name, image));
   exam.cleanUp.defer(() =>
@@ -87,23 +86,4 @@ async function prepare(exam: Exam, { unit, settings }: Kubelet): Promise<string>
   const image = runtime?.sandboxImage ?? names.find((name) => /\/pause[:@]/.test(name));
   if (!image) throw new Error("the runtime has no pause image to test with");
   return image;
-}
-
-/** It meets the restricted Pod Security level, so that any cluster accepts its mirror pod. */
-function pauseManifest(name: string, image: string): string {
-  const securityContext = {
-    runAsNonRoot: true,
-    runAsUser: 65535,
-    allowPrivilegeEscalation: false,
-    capabilities: { drop: ["ALL"] },
-    seccompProfile: { type: "RuntimeDefault" },
-  };
-  const containers = [{ name: "pause", image, imagePullPolicy: "IfNotPresent", securityContext }];
-  const spec = {
-    terminationGracePeriodSeconds: 0,
-    dnsPolicy: "Default",
-    tolerations: [{ operator: "Exists" }],
-    containers,
-  };
-  return JSON.stringify({ apiVersion: "v1", kind: "Pod", metadata: { name, namespace: "kube-system" }, spec });
 }

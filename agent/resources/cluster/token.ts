@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import { connectKube, type Kube, refusedWith } from "../../clients/kube.ts";
 import { until } from "../../clients/patience.ts";
 import { sha256 } from "../../data.ts";
@@ -7,6 +8,11 @@ import { type Kind, type Placement, place, type Resource } from "../resource.ts"
 export const BOOTSTRAP_GROUP = "system:bootstrappers:kubeadm:default-node-token";
 export const TOKEN_TYPE = "bootstrap.kubernetes.io/token";
 export const SECRETS = "/api/v1/namespaces/kube-system/secrets";
+
+export function newToken(): string {
+  const word = (length: number): string => Array.from({ length }, () => randomInt(36).toString(36)).join("");
+  return `${word(6)}.${word(16)}`;
+}
 
 export function tokenPath(token: string): string {
   return `${SECRETS}/bootstrap-token-${token.slice(0, 6)}`;

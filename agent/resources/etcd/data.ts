@@ -42,6 +42,7 @@ interface Label {
   authorities: Record<string, string>;
 }
 
+export const ETCD_LABEL = "node-agent.json";
 const FORMAT = 1;
 
 export const etcdDataKind: Kind<EtcdDataResource, { id: string }> = {
@@ -80,7 +81,7 @@ export const etcdDataKind: Kind<EtcdDataResource, { id: string }> = {
 };
 
 function labelPath({ directory }: EtcdDataResource): string {
-  return join(directory, "node-agent.json");
+  return join(directory, ETCD_LABEL);
 }
 
 /** Throws if etcd must not start on what is there. */

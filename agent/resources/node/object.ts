@@ -26,3 +26,9 @@ export function whyNotReady(node: NodeObject): string | undefined {
 export function internalAddresses(node: NodeObject): string[] {
   return (node.status.addresses ?? []).filter(({ type }) => type === "InternalIP").map(({ address }) => address);
 }
+
+/** The pods that take up room on a node. It ends in a query. */
+export function livePodsPath(name: string): string {
+  const selector = `spec.nodeName=${name},status.phase!=Succeeded,status.phase!=Failed`;
+  return `/api/v1/pods?fieldSelector=${encodeURIComponent(selector)}`;
+}

@@ -8,7 +8,8 @@ import { whileAlive } from "../health.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
 import { type Context, type Kind, type Placement, place, type Resource, type View } from "../resource.ts";
 import { kubeletComplaint } from "./complaint.ts";
-import { type NodeObject, nodePath } from "./object.ts";
+import { livePodsPath, type NodeObject, nodePath } from "./object.ts";
+import { pauseManifest } from "./pause-pod.ts";
 
 /** A pod with its own network has started here since the last change. Ready alone only says that a CNI config parsed. */
 export interface ProofResource extends Resource {
@@ -70,10 +71,9 @@ async function invocations({ units }: ProofResource, { signal }: View): Promise<
 /** A static pod is critical to the kubelet, which would evict someone's pod to make room for it. */
 async function isFull({ name, maxPods }: ProofResource, context: Context<Proved>): Promise<boolean> {
   await using kube = await connectAsNode(context);
-  const selector = encodeURIComponent(`spec.nodeName=${name},status.phase!=Succeeded,status.phase!=Failed`);
   const [node, pods] = await Promise.all([
     kube.get<NodeObject>(nodePath(name)),
-    kube.get<{ items: { metadata: { name: string } }[] }>(`/api/v1/pods?fieldSelector=${selector}`),
+    kube.get<{ items: { metadata: { name: string } }[] }>(livePodsPath(name)),
   ]);
   const others = pods?.items.filter(({ metadata }) => metadata.name !== `${POD_NAME}-${name}`) ?? [];
   return others.length >= Math.min(maxPods, Number(node?.status.allocatable?.pods ?? maxPods));
@@ -110,25 +110,7 @@ async function hasPodSince(cri: Cri, sinceMs: number): Promise<boolean> {
   return false;
 }
 
-/** JSON is YAML. It meets the restricted Pod Security level, so that any cluster accepts its mirror pod. */
+/** The kubelet names a static pod by a hash of its manifest; without the annotation it would reuse the last proof's. */
 function manifest(image: string): string {
-  const securityContext = {
-    runAsNonRoot: true,
-    runAsUser: 65535,
-    allowPrivilegeEscalation: false,
-    capabilities: { drop: ["ALL"] },
-    seccompProfile: { type: "RuntimeDefault" },
-  };
-  return JSON.stringify({
-    apiVersion: "v1",
-    kind: "Pod",
-    // The kubelet names a static pod by a hash of its manifest; without this it would reuse the last proof's.
-    metadata: { name: POD_NAME, namespace: "kube-system", annotations: { "node-agent/run": randomUUID() } },
-    spec: {
-      terminationGracePeriodSeconds: 0,
-      dnsPolicy: "Default",
-      tolerations: [{ operator: "Exists" }],
-      containers: [{ name: "pause", image, imagePullPolicy: "IfNotPresent", securityContext }],
-    },
-  });
+  return pauseManifest(POD_NAME, image, { "node-agent/run": randomUUID() });
 }

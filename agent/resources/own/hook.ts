@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { removeFile, writeAtomically } from "../../clients/files.ts";
 import { run } from "../../clients/process.ts";
+import { LONGEST_TIMER_MS } from "../../clients/time.ts";
 import { fingerprint } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { formatDuration } from "../../format.ts";
@@ -22,8 +23,6 @@ export interface HookResource extends Resource {
 /** A run comes to a hook more than once, as its graph grows. */
 const THIS_RUN = randomUUID();
 const LINES_KEPT = 5;
-/** A timer for longer would fire at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const hookKind: Kind<HookResource, { done: string }> = {
   async observe(resource, { memory }) {

@@ -7,7 +7,7 @@ import { count } from "../../format.ts";
 import { STATE_DIR } from "../../paths.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
 import type { NodeObject } from "../node/object.ts";
-import { nodePath } from "../node/object.ts";
+import { livePodsPath, nodePath } from "../node/object.ts";
 import { readAdminAccess } from "../pki/access.ts";
 import type { Kind, Resource, View } from "../resource.ts";
 
@@ -56,9 +56,8 @@ export const drainKind: Kind<DrainResource, { occasion: string }> = {
 };
 
 async function drain(kube: Kube, name: string): Promise<void> {
-  const selector = encodeURIComponent(`spec.nodeName=${name},status.phase!=Succeeded,status.phase!=Failed`);
   const list = async (): Promise<Pod[]> =>
-    (await kube.send<{ items: Pod[] }>("GET", `/api/v1/pods?fieldSelector=${selector}`)).items.filter(mustLeave);
+    (await kube.send<{ items: Pod[] }>("GET", livePodsPath(name))).items.filter(mustLeave);
   const node = await kube.get<NodeObject>(nodePath(name));
   const pods = await list();
   const loose = pods.filter((pod) => !controllerOf(pod) && !pod.metadata.deletionTimestamp);

@@ -2,12 +2,13 @@ import { familyOf } from "../../../cidr.ts";
 import { journal } from "../../../clients/systemd.ts";
 import { skewProblem } from "../../../config/versions.ts";
 import { formatDuration } from "../../../format.ts";
+import type { NodeObject } from "../../../resources/node/object.ts";
+import { internalAddresses } from "../../../resources/node/object.ts";
 import type { NodeCheck } from "../../declare.ts";
 import { restartUnit } from "../../declare.ts";
 import type { Exam } from "../../exam.ts";
 import { fact } from "../../exam.ts";
-import type { ClusterNode } from "../../node/api.ts";
-import { apiAsAdmin, apiAsNode, apiPath, internalAddresses, ownNode, ownPods } from "../../node/api.ts";
+import { apiAsAdmin, apiAsNode, apiPath, ownNode, ownPods } from "../../node/api.ts";
 import { hostFacts, ownAddresses } from "../../node/host.ts";
 import { theKubelet } from "../../node/kubelet.ts";
 import { tidyLogLine } from "../../node/services.ts";
@@ -25,10 +26,10 @@ const PRESSURES: Record<string, string> = {
 /** Only an admin may list Nodes, so this is empty off a control plane. */
 export const allNodes = fact(
   async (exam) =>
-    (await (await apiAsAdmin(exam))?.get<{ items: ClusterNode[] }>("/api/v1/nodes?resourceVersion=0"))?.items ?? [],
+    (await (await apiAsAdmin(exam))?.get<{ items: NodeObject[] }>("/api/v1/nodes?resourceVersion=0"))?.items ?? [],
 );
 
-async function sharing(exam: Exam, keyOf: (node: ClusterNode) => string | undefined): Promise<string[]> {
+async function sharing(exam: Exam, keyOf: (node: NodeObject) => string | undefined): Promise<string[]> {
   const groups = [...Map.groupBy(await allNodes(exam), keyOf)].filter(([key, nodes]) => key && nodes.length > 1);
   return groups.map(([key, nodes]) => `${nodes.map(({ metadata }) => metadata.name).join(", ")} have ${key}`);
 }
