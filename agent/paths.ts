@@ -20,3 +20,7 @@ export const CONTAINERD_SOCKET = "/run/containerd/containerd.sock";
 
 /** cloud-init, cron and sudo each give a different PATH; host tools must be found under all of them. */
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+export function isWithin(path: string, directory: string): boolean {
+  return directory === "/" || `${path}/`.startsWith(`${directory}/`);
+}

@@ -1,9 +1,9 @@
 import { closeRestore, refuseHalfRestored } from "../backup/journal.ts";
 import { entriesUsed } from "../clients/download/store.ts";
 import type { DownloadPolicy } from "../clients/download/types.ts";
-import { pinsOf } from "../components/expectations.ts";
 import { earlyStages } from "../components/ground.ts";
 import { renderNode } from "../components/node.ts";
+import { pinsOf } from "../components/pins.ts";
 import type { NodeSpec } from "../components/spec.ts";
 import { specOf } from "../components/spec.ts";
 import { downloadPolicy } from "../config/download-policy.ts";

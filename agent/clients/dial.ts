@@ -4,7 +4,7 @@ import { connect, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { hostOf, isIp } from "../cidr.ts";
 import { errorCode } from "../errors.ts";
-import { untilAborted } from "./http.ts";
+import { untilAborted } from "./time.ts";
 
 /** Single steps of a connection, so that a failure can be pinned on one of them. */
 

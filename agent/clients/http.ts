@@ -1,6 +1,7 @@
 import type { Dispatcher } from "undici/index.js";
 import { errorCode, errorMessage } from "../errors.ts";
 import { type ProxySettings, proxyFor } from "./proxy.ts";
+import { untilAborted } from "./time.ts";
 
 export interface HttpSettings {
   proxy?: ProxySettings;
@@ -72,23 +73,13 @@ export function createHttp(settings: HttpSettings = {}): Http {
   }
 
   return {
+    // undici alone would not notice an abort until it had connected.
     request: async (url, options = {}) => untilAborted(send(new URL(url), options), options.signal),
     async close(): Promise<void> {
       await Promise.allSettled([...dispatchers.values()].map(async (dispatcher) => (await dispatcher).destroy()));
       closing.abort();
     },
   };
-}
-
-/** Stops waiting for `work` on an abort. undici alone would not notice one until it had connected. */
-export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return work;
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }
 
 async function createDispatcher(

@@ -1,5 +1,6 @@
 import { proxyFor } from "../clients/proxy.ts";
 import { proxySettings } from "../config/download-policy.ts";
+import { configFailure } from "../config/problems.ts";
 import { discovers, discoveryVersionRule } from "../config/rules/discovery.ts";
 import type { DiscoveryResource } from "../resources/etcd/discovery.ts";
 import { file } from "../resources/file.ts";
@@ -7,7 +8,6 @@ import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
 import { environmentFile } from "./formats/systemd.ts";
 import { NOTICE } from "./formats/text.ts";
-import { configFailure } from "./own/units.ts";
 import { versionOf } from "./programs.ts";
 import type { NodeSpec } from "./spec.ts";
 

@@ -4,9 +4,7 @@ import { overlapProblems } from "../config/rules/ranges.ts";
 import { minorOf } from "../config/versions.ts";
 import type { Expectations } from "../facts/expectations.ts";
 import { hasRouteTo, hostSubnets } from "../facts/network.ts";
-import type { Pins } from "../facts/survey.ts";
 import { CNI_BIN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../paths.ts";
-import type { ArtifactResource } from "../resources/artifact.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit } from "../resources/unit.ts";
 import { CONTROLLER_PORTS } from "./control-plane/controllers.ts";
@@ -16,7 +14,6 @@ import { toolsOf } from "./host-tools.ts";
 import { proxyHealthPort } from "./kube-proxy.ts";
 import { kubeletSettings } from "./kubelet.ts";
 import { installsTools } from "./machine/index.ts";
-import { versionOf } from "./programs.ts";
 import type { NodeSpec } from "./spec.ts";
 
 /** The programs take about this much, downloaded and unpacked. */
@@ -93,19 +90,4 @@ export function doubtsOf(node: NodeSpec): string[] {
       ? ["the cluster names no DNS server, so pods get the host's; set kubernetes.dns_address"]
       : []),
   ];
-}
-
-export function pinsOf(node: NodeSpec, resources: Resource[]): Pins {
-  const installed = resources.filter((resource): resource is ArtifactResource => resource.kind === "artifact");
-  const versions = [
-    ["kubernetes", node.version],
-    ...installed.map(({ source: { name } }) => [name, versionOf(node, name)]),
-  ];
-  return {
-    name: node.name,
-    nameSetting: node.nameSetting,
-    addresses: node.address.ips,
-    etcdMount: node.etcdMount,
-    versions: Object.fromEntries(versions.filter(([, version]) => version)),
-  };
 }

@@ -1,4 +1,5 @@
 import targetTemplate from "../../units/kubernetes.target" with { type: "text" };
+import { configFailure } from "../config/problems.ts";
 import { type FileResource, isFile } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit, unit } from "../resources/unit.ts";
@@ -9,7 +10,7 @@ import { etcd, etcdMountOf } from "./etcd.ts";
 import { groundOf, onGround } from "./ground.ts";
 import { joined } from "./identity.ts";
 import { hooksAt } from "./own/hooks.ts";
-import { configFailure, withOwnUnits } from "./own/units.ts";
+import { withOwnUnits } from "./own/units.ts";
 import { tools } from "./programs.ts";
 import { unitFile, withReload } from "./service.ts";
 import type { NodeSpec } from "./spec.ts";

@@ -64,3 +64,13 @@ export class ConfigFailure extends Failure {
 export function unreadable(file: string, message: string, line?: number): ConfigFailure {
   return new ConfigFailure([{ file, line, key: "", message, severity: "error" }]);
 }
+
+/** An error that shows only in what the config renders. */
+export function configFailure(message: string): Failure {
+  return new Failure(Exit.config, {
+    id: "config-invalid",
+    summary: "the config has 1 error",
+    evidence: [message],
+    remedy: "Correct the config, and check it with `agent validate`.",
+  });
+}

@@ -1,4 +1,4 @@
-import { untilAborted } from "../clients/http.ts";
+import { untilAborted } from "../clients/time.ts";
 import { coalesce } from "../coalesce.ts";
 import { fingerprint } from "../data.ts";
 import type { ClusterFacts } from "../facts/cluster.ts";

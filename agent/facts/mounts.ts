@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+import { isWithin } from "../paths.ts";
 import type { Probe } from "./probe.ts";
 
 export interface Mount {
@@ -24,9 +25,7 @@ export async function readMounts(probe: Probe): Promise<Mount[]> {
 
 /** The mount that serves a path with no links in it. Walks down the tree, as a mount can hide a deeper, older one. */
 export function mountOf(mounts: Mount[], path: string): Mount | undefined {
-  const above = mounts
-    .filter((mount) => mount.path === "/" || `${path}/`.startsWith(`${mount.path}/`))
-    .sort((a, b) => a.path.length - b.path.length);
+  const above = mounts.filter((mount) => isWithin(path, mount.path)).sort((a, b) => a.path.length - b.path.length);
   const isChild = (child: Mount, parent: Mount): boolean => child !== parent && child.parentId === parent.id;
   const descend = (mount: Mount): Mount => {
     const child = above.find((other) => isChild(other, mount));

@@ -1,8 +1,8 @@
 import mountTemplate from "../../../units/disk.mount" with { type: "text" };
-import { isWithin } from "../../config/rules/machine.ts";
 import type { Disk } from "../../config/schema/disks.ts";
 import type { Config } from "../../config/schema/index.ts";
 import { mountUnitName } from "../../facts/data-mount.ts";
+import { isWithin } from "../../paths.ts";
 import type { FilesystemResource } from "../../resources/machine/filesystem.ts";
 import type { GrowthResource } from "../../resources/machine/growth.ts";
 import type { MountResource } from "../../resources/machine/mount.ts";

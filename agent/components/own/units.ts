@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import { configFailure } from "../../config/problems.ts";
 import { unique } from "../../data.ts";
-import { Exit, Failure } from "../../errors.ts";
 import { UNIT_DIR } from "../../paths.ts";
 import { file } from "../../resources/file.ts";
 import type { HealthResource } from "../../resources/health.ts";
@@ -79,13 +79,4 @@ export function withOwnUnits(node: NodeSpec, resources: Resource[], given: Resou
     }
   }
   return [...byId.values(), ...added];
-}
-
-export function configFailure(message: string): Failure {
-  return new Failure(Exit.config, {
-    id: "config-invalid",
-    summary: "the config has 1 error",
-    evidence: [message],
-    remedy: "Correct the config, and check it with `agent validate`.",
-  });
 }

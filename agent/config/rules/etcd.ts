@@ -1,4 +1,5 @@
 import { isIp } from "../../cidr.ts";
+import { isWithin } from "../../paths.ts";
 import { type Problem, refuse, warn } from "../problems.ts";
 import type { Member } from "../schema/etcd.ts";
 import type { Config } from "../schema/index.ts";
@@ -49,7 +50,7 @@ export function etcdRules(config: Config, here: Whereabouts | undefined): Proble
     ),
   );
   add(
-    etcd.mount_point && etcd.mount_point !== "/" && !`${etcd.data_dir}/`.startsWith(`${etcd.mount_point}/`),
+    etcd.mount_point && !isWithin(etcd.data_dir, etcd.mount_point),
     refuse(["etcd", "mount_point"], `expected a directory that holds ${etcd.data_dir}`),
   );
   add(!external && artifacts.etcd?.enabled === false, refuse(["artifacts", "etcd", "enabled"], "this node runs etcd"));

@@ -1,5 +1,5 @@
 import { familyOf } from "../../cidr.ts";
-import { DROP_IN_DIR, RUN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../../paths.ts";
+import { DROP_IN_DIR, isWithin, RUN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../../paths.ts";
 import type { KeyPath, Problem } from "../problems.ts";
 import { formatKey, refuse, warn } from "../problems.ts";
 import type { Disk } from "../schema/disks.ts";
@@ -30,10 +30,6 @@ export function machineRules(config: Config): Problem[] {
   return [diskRules, packageRules, accountRules, sshdRules, sysctlRules, firewallRules].flatMap((rules) =>
     rules(config),
   );
-}
-
-export function isWithin(path: string, directory: string): boolean {
-  return directory === "/" || `${path}/`.startsWith(`${directory}/`);
 }
 
 /** Refuses each entry of a table that has the same `mark` as an earlier one. */

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { errorMessage } from "../../errors.ts";
-import { CONFIG_FILE, DROP_IN_DIR, RUN_DIR, STATE_DIR, UNIT_DIR } from "../../paths.ts";
+import { CONFIG_FILE, DROP_IN_DIR, isWithin, RUN_DIR, STATE_DIR, UNIT_DIR } from "../../paths.ts";
 import { contentOf, isSecretFile } from "../file-content.ts";
 import type { KeyPath, Problem } from "../problems.ts";
 import { refuse } from "../problems.ts";
@@ -44,7 +44,7 @@ function ancestors(path: string): string[] {
 }
 
 function pathRule(key: KeyPath, path: string): Problem[] {
-  const closed = CLOSED.find((each) => `${path}/`.startsWith(`${each}/`));
+  const closed = CLOSED.find((each) => isWithin(path, each));
   if (closed) return [refuse(key, `expected a path outside ${closed}`)];
   const parts = path.split("/").slice(1);
   // A file is staged under a slightly longer name.

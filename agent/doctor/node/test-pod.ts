@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { removeFile, writeAtomically } from "../../clients/files.ts";
-import { untilAborted } from "../../clients/http.ts";
-import { sleep, stopwatch } from "../../clients/time.ts";
+import { sleep, stopwatch, untilAborted } from "../../clients/time.ts";
 import { unique } from "../../data.ts";
 import { formatDuration } from "../../format.ts";
 import { kubeletComplaint } from "../../resources/node/complaint.ts";

@@ -1,6 +1,6 @@
-import { untilAborted } from "../../clients/http.ts";
 import { connectKube, type Kube, type KubeAccess } from "../../clients/kube.ts";
 import { NotYet } from "../../clients/patience.ts";
+import { untilAborted } from "../../clients/time.ts";
 import { Exit } from "../../errors.ts";
 import { type Endpoint, isBuiltIn, type LiveObject, type Ref, wellKnown } from "./object.ts";
 import type { KubeObject } from "./set.ts";

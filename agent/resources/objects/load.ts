@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { openStore } from "../../clients/download/store.ts";
 import type { Source } from "../../clients/download/types.ts";
 import { makeDirectory } from "../../clients/files.ts";
-import { BadManifest, MANIFEST_LIMIT_BYTES, parseManifest, TOO_LARGE } from "../../config/rules/addons.ts";
+import { BadManifest, MANIFEST_LIMIT_BYTES, parseManifest, TOO_LARGE } from "../../config/manifest.ts";
 import { fingerprint } from "../../data.ts";
 import { Exit, errorMessage, Failure } from "../../errors.ts";
 import type { Context } from "../resource.ts";

@@ -1,5 +1,5 @@
 import type { Source } from "../../clients/download/types.ts";
-import type { KubeObject } from "../../config/rules/addons.ts";
+import type { KubeObject } from "../../config/manifest.ts";
 import { type Placement, place, type Resource } from "../resource.ts";
 
 export type { KubeObject };

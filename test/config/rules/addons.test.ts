@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
-import { addonRules, parseManifest } from "../../../agent/config/rules/addons.ts";
+import { parseManifest } from "../../../agent/config/manifest.ts";
+import { addonRules } from "../../../agent/config/rules/addons.ts";
 import { addons } from "../../../agent/config/schema/addons.ts";
 
 const head = (name) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`;

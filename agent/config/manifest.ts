@@ -1,0 +1,117 @@
+import { type Document, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from "yaml";
+import type { Table } from "../data.ts";
+import { isTable } from "../data.ts";
+import { errorMessage } from "../errors.ts";
+import { formatBytes } from "../format.ts";
+export interface KubeObject extends Table {
+  apiVersion: string;
+  kind: string;
+  metadata: Table & { name: string; namespace?: string; annotations?: Record<string, string> };
+}
+
+/** Its message quotes nothing of the manifest, which may hold secrets. */
+export class BadManifest extends Error {
+  constructor(problem: string, line?: number) {
+    super(line ? `line ${line}: ${problem}` : problem);
+  }
+}
+
+export const MANIFEST_LIMIT_BYTES = 16e6;
+export const TOO_LARGE = `it is larger than the limit of ${formatBytes(MANIFEST_LIMIT_BYTES)}`;
+const MOST_ALIASES = 1000;
+const DEEPEST = 200;
+
+/** What Kubernetes keeps of YAML 1.1. The library's whole 1.1 schema would also make numbers of `.` and `12:30`. */
+const OLD_SCALARS: ScalarTag[] = [
+  { tag: "tag:yaml.org,2002:bool", default: true, test: /^(y|Y|yes|Yes|YES|on|On|ON)$/, resolve: () => true },
+  { tag: "tag:yaml.org,2002:bool", default: true, test: /^(n|N|no|No|NO|off|Off|OFF)$/, resolve: () => false },
+  { tag: "tag:yaml.org,2002:int", default: true, test: /^0[0-7]+$/, resolve: (digits) => Number.parseInt(digits, 8) },
+];
+
+/** The objects in YAML or JSON text, with lists opened and variables filled in. */
+export function parseManifest(text: string, variables: Record<string, string>): KubeObject[] {
+  if (text.length > MANIFEST_LIMIT_BYTES) throw new BadManifest(TOO_LARGE);
+  const lineCounter = new LineCounter();
+  const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
+  const documents = parseAllDocuments(tidy(text), {
+    schema: "core",
+    customTags: (tags) => [...OLD_SCALARS, ...tags],
+    merge: true,
+    prettyErrors: false,
+    lineCounter,
+  });
+
+  const fill = filler(variables);
+  const objects = documents.flatMap((document) => {
+    checkSyntax(document, lineAt);
+    try {
+      return objectsIn(fill(document.toJS({ maxAliasCount: MOST_ALIASES })));
+    } catch (error) {
+      throw new BadManifest(withoutQuote(errorMessage(error)), lineAt(document.contents?.range[0]));
+    }
+  });
+  // A file that was cut to nothing must not pass for the wish to prune everything.
+  if (objects.length === 0) throw new BadManifest("it holds no objects");
+  return objects;
+}
+
+/** Drops the indentation that all lines share, as they do inside an indented TOML string. */
+function tidy(text: string): string {
+  const lines = text.replace(/^\uFEFF/, "").split(/\r?\n/);
+  const margin = lines.reduce((least, line) => (line.trim() ? Math.min(least, line.search(/\S/)) : least), text.length);
+  return lines.map((line) => line.slice(margin)).join("\n");
+}
+
+function checkSyntax(document: Document, lineAt: (offset?: number) => number): void {
+  const [error] = document.errors;
+  if (error) throw new BadManifest(withoutQuote(error.message), lineAt(error.pos[0]));
+  visit(document, {
+    Map(_key, { items, range }) {
+      if (items.every(({ key }) => isScalar(key))) return;
+      throw new BadManifest("a value that starts with {{ needs quotes", lineAt(range?.[0]));
+    },
+  });
+}
+
+function withoutQuote(message: string): string {
+  return message.replace(/: .*/s, "");
+}
+
+/** Fills in variables, and keeps count of how far they and aliases have blown the text up. */
+function filler(variables: Record<string, string>): (value: unknown) => unknown {
+  let size = 0;
+  return function fill(value: unknown, depth = 0): unknown {
+    if (depth > DEEPEST) throw new Error("it is nested too deeply, or an alias refers to itself");
+    if (++size > MANIFEST_LIMIT_BYTES) throw new Error(`once expanded, ${TOO_LARGE}`);
+    if (Array.isArray(value)) return value.map((item) => fill(item, depth + 1));
+    if (isTable(value))
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [fill(key), fill(item, depth + 1)]));
+    if (typeof value !== "string") return value;
+    const filled = value.replace(/\{\{\s*(\w+)\s*\}\}/g, (written, name: string) =>
+      Object.hasOwn(variables, name) ? (variables[name] as string) : written,
+    );
+    size += filled.length;
+    return filled;
+  };
+}
+
+function objectsIn(value: unknown): KubeObject[] {
+  if (value === null) return [];
+  if (!isTable(value)) throw new Error("expected an object with apiVersion, kind and metadata");
+  const { apiVersion, kind, metadata, items } = value;
+  if (!matches(kind, /^[A-Za-z][\w-]*$/)) throw new Error("expected a kind");
+  if (kind.endsWith("List") && Array.isArray(items)) {
+    const implied = kind === "List" ? {} : { apiVersion, kind: kind.replace(/List$/, "") };
+    return items.flatMap((item) => objectsIn(isTable(item) ? { ...implied, ...item } : item));
+  }
+  if (!matches(apiVersion, /^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9]+$/)) throw new Error(`this ${kind} needs an apiVersion`);
+  if (!isTable(metadata) || !matches(metadata.name, /^(?!\.\.?$)[^/%]+$/))
+    throw new Error(`this ${kind} needs a metadata.name, as text with no / or %`);
+  if (!matches(metadata.namespace ?? "", /^[^/%.]*$/)) throw new Error(`this ${kind} has a bad metadata.namespace`);
+  if (!isTable(metadata.annotations ?? {})) throw new Error(`this ${kind} has annotations that are not a map`);
+  return [value as KubeObject];
+}
+
+function matches(value: unknown, pattern: RegExp): value is string {
+  return typeof value === "string" && pattern.test(value);
+}
