@@ -31,6 +31,15 @@ const OLD_SCALARS: ScalarTag[] = [
 /** The objects in YAML or JSON text, with lists opened and variables filled in. */
 export function parseManifest(text: string, variables: Record<string, string>): KubeObject[] {
   if (text.length > MANIFEST_LIMIT_BYTES) throw new BadManifest(TOO_LARGE);
+  try {
+    return objectsOf(text, variables);
+  } catch (error) {
+    // The library recurses, and runs out of stack.
+    throw error instanceof RangeError ? new BadManifest("it is nested too deeply") : error;
+  }
+}
+
+function objectsOf(text: string, variables: Record<string, string>): KubeObject[] {
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const documents = parseAllDocuments(tidy(text), {

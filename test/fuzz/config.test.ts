@@ -12,6 +12,7 @@ import { unwrap } from "../../agent/config/envelopes/unwrap.ts";
 import { translate } from "../../agent/config/import/index.ts";
 import { forKeeping } from "../../agent/config/keepsake.ts";
 import { parseKubeconfig } from "../../agent/config/kubeconfig.ts";
+import { BadManifest, parseManifest } from "../../agent/config/manifest.ts";
 import { secretsIn } from "../../agent/config/secrets.ts";
 import { EXAMPLE_VARIABLES } from "../../agent/config/variables.ts";
 import { base64, fingerprint, mapValues, toJson } from "../../agent/data.ts";
@@ -130,6 +131,25 @@ fuzz("a damaged kubeconfig", {
   examples: [[{ at: 0, cut: 0, put: "]", times: 60_000 }]],
   parse: (list) => void parseKubeconfig(String(damage(KUBECONFIG, list))),
   refuses: ({ message }) => message.startsWith("expected a kubeconfig"),
+  secrets,
+});
+
+const MANIFEST = `apiVersion: v1\nkind: List\nitems:
+  - apiVersion: v1\n    kind: Secret\n    metadata: &m\n      name: a\n      namespace: "{{space}}"
+    stringData:\n      password: ${SECRET}\n      other: |\n        ${SECRET}
+---\napiVersion: apps/v1\nkind: Deployment\nmetadata: { name: b, annotations: {} }\n`;
+
+fuzz("a damaged manifest", {
+  inputs: edits(["---\n", "&a ", "*", "*m", "? ", "<<: ", "{{"], 30_000),
+  runs: 300,
+  examples: [
+    [
+      { at: 0, cut: 0, put: "\na: 1", times: 1 },
+      { at: 0, cut: 0, put: "? ", times: 30_000 },
+    ],
+  ],
+  parse: (list) => void parseManifest(String(damage(MANIFEST, list)), { space: "default" }),
+  refuses: (error) => error instanceof BadManifest,
   secrets,
 });
 
