@@ -1,0 +1,184 @@
+// Kills the agent at random instants. KILLS is how many times in each story, and SEED chooses the instants.
+import { afterAll, expect, test } from "bun:test";
+import fc from "fast-check";
+import { actionsOf, agentNode, joinSettings, roleSettings, toml } from "../lab/agent.ts";
+import { versionSettings } from "../lab/day-two.ts";
+import { adminOf } from "../lab/index.ts";
+import { useLab } from "../lab/shared.ts";
+import { stateOf } from "../lab/state.ts";
+
+const lab = await useLab();
+const KILLS = Number(process.env.KILLS ?? 3);
+const SEED = Number(process.env.SEED ?? 1);
+const TIMEOUT_MS = 200_000 + KILLS * 40_000;
+const MOST_IN_A_ROW = 4;
+const KILLED = 137;
+const counts = {};
+
+afterAll(() => console.log(`Kills with seed ${SEED}: ${JSON.stringify(counts)}`));
+
+/**
+ * `begin` gives a node on which `command` has its whole job to do, and `end` clears up after it. Half of the instants are
+ * spread over an undisturbed run. The others are near the end of one of its changes, as most of a run is waiting.
+ */
+async function killAtRandom(story, { command = ["up"], begin, end = (node) => node.remove(), check }) {
+  const fractions = fc.sample(fc.noBias(fc.integer({ min: 0, max: 9999 })), { seed: SEED, numRuns: 100_000 });
+  const random = () => fractions.pop() / 10_000;
+  async function finish(node) {
+    const { exitCode, stdout, stderr } = await node.agent(...command, "--json");
+    if (exitCode !== 0) throw new Error(`the run after it exited with ${exitCode}:\n${stderr}`);
+    const state = await stateOf(node);
+    if (command[0] === "up") expect(actionsOf(await node.up())).toEqual([]);
+    await check?.(node);
+    await end(node);
+    return { state, ...JSON.parse(stdout) };
+  }
+
+  const calm = await finish(await begin());
+  const changes = calm.steps.filter(({ action }) => action).map(({ startSeconds, seconds }) => startSeconds + seconds);
+  const instant = () =>
+    random() < 0.5 ? random() * calm.seconds : changes[Math.floor(random() * changes.length)] + random() * 0.2;
+
+  counts[story] = 0;
+  const faults = [];
+  for (let trial = 0; counts[story] < KILLS && trial < KILLS * 4; trial++) {
+    const node = await begin();
+    const instants = [];
+    const inARow = 1 + Math.floor(random() * MOST_IN_A_ROW);
+    while (instants.length < inARow) {
+      // A later run has less left to do.
+      const seconds = (0.05 + instant() / (1 + instants.length)).toFixed(3);
+      const { stdout, stderr } = await node.run([
+        "sh",
+        "-c",
+        'timeout -s KILL "$@" >&2; echo $?',
+        "sh",
+        seconds,
+        "agent",
+        ...command,
+      ]);
+      if (![KILLED, 0].includes(Number(stdout))) faults.push(`after kills at ${instants} s, a run failed:\n${stderr}`);
+      if (Number(stdout) !== KILLED) break;
+      instants.push(seconds);
+    }
+    counts[story] += instants.length;
+    const { state } = await finish(node).catch((error) => {
+      throw new Error([...faults, `killed at ${instants} s, ${error.message}`].join("\n"));
+    });
+    const only = (these, those) => these.filter((line, index) => !those.includes(line) || these[index - 1] === line);
+    for (const line of only(state, calm.state)) faults.push(`killed at ${instants} s, it has ${line}`);
+    for (const line of only(calm.state, state)) faults.push(`killed at ${instants} s, it lacks ${line}`);
+  }
+  expect(faults).toEqual([]);
+  expect(counts[story]).toBeGreaterThanOrEqual(KILLS);
+}
+
+async function newWorker(options = {}) {
+  const node = await agentNode(lab, "worker", options);
+  await node.configure(joinSettings(await lab.sharedCluster()), { network: { provider: "bridge" } });
+  return node;
+}
+
+async function removeWorker(node) {
+  await node.remove();
+  await (await lab.sharedCluster()).kubectl("delete", "node", node.name);
+}
+
+test(
+  "during the start of a control plane",
+  () =>
+    killAtRandom("control plane", {
+      async begin() {
+        const node = await agentNode(lab, "plane");
+        await node.configure(roleSettings(lab, "control-plane"));
+        return node;
+      },
+    }),
+  TIMEOUT_MS,
+);
+
+test(
+  "during an upgrade",
+  async () => {
+    await using node = await agentNode(lab, "upgraded");
+    await node.configure(roleSettings(lab, "control-plane"), {
+      control_plane: { run: "units" },
+      addons: { coredns: { enabled: false } },
+    });
+    const setVersion = async (version) =>
+      node.write("/etc/node-agent/config.d/80-version.toml", toml(await versionSettings(lab, version)));
+    await killAtRandom("upgrade", {
+      async begin() {
+        await setVersion("1.34.0");
+        await node.up();
+        await setVersion("1.34.3");
+        return node;
+      },
+      check: async () => expect(await adminOf(node).kubectl("get", "--raw=/version")).toContain("v1.34.3"),
+      end: () => undefined,
+    });
+  },
+  TIMEOUT_MS,
+);
+
+test(
+  "during the join of an etcd member",
+  async () => {
+    const small = { containerd: "none", images: false };
+    await using first = await agentNode(lab, "first", small);
+    await first.sh("agent secrets --out /root/secrets");
+    const secrets = Bun.TOML.parse(await first.read("/root/secrets/etcd.toml"));
+    const configure = (node, ...listed) =>
+      node.configure(roleSettings(lab, "etcd"), secrets, {
+        etcd: { members: listed.map(({ name, ip }) => `${name}=${ip}`) },
+      });
+    await configure(first, first);
+    await first.up();
+    await killAtRandom("etcd join", {
+      async begin() {
+        const node = await agentNode(lab, "second", small);
+        await configure(node, first, node);
+        return node;
+      },
+      async check() {
+        const { members } = JSON.parse(await first.sh("agent etcd members --json"));
+        expect(members.map(({ name, role, healthy }) => [name, healthy && role !== "learner"])).toEqual([
+          ["first", true],
+          ["second", true],
+        ]);
+      },
+      async end(node) {
+        await first.sh("agent etcd remove second");
+        await node.remove();
+      },
+    });
+  },
+  TIMEOUT_MS,
+);
+
+test(
+  "during a join",
+  () => killAtRandom("join", { begin: () => newWorker({ containerd: "none" }), end: removeWorker }),
+  TIMEOUT_MS,
+);
+
+test(
+  "during a reset",
+  () =>
+    killAtRandom("reset", {
+      command: ["reset", "--yes"],
+      async begin() {
+        const node = await newWorker();
+        await node.up();
+        await (await lab.sharedCluster()).runPod(node, { name: "left-behind" });
+        return node;
+      },
+      check: async (node) =>
+        expect(await node.sh("! pgrep -a 'kubelet|busybox|pause' && ! grep /var/lib/kubelet/ /proc/1/mounts")).toBe(""),
+      async end(node) {
+        await removeWorker(node);
+        await (await lab.sharedCluster()).kubectl("delete", "pod", "left-behind", "--force", "--ignore-not-found");
+      },
+    }),
+  TIMEOUT_MS,
+);
