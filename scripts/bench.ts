@@ -1,23 +1,36 @@
 // Times the agent beside kubeadm, in turn on fresh nodes. docs/performance.md has the method.
-// usage: [RUNS=5] bun scripts/bench.ts [init] [join] [costs]
-import { startLab } from "../test/lab/index.ts";
-import { measureCosts, median } from "./bench/costs.ts";
-import { initRaces, joinRaces, type Race } from "./bench/races.ts";
+// usage: [RUNS=5] bun scripts/bench.ts [init] [join] [download] [cold] [crowd] [costs] [scale]
+
+import { type KubeadmCluster, startLab } from "../test/lab/index.ts";
+import { measureCosts, measureScale, median } from "./bench/costs.ts";
+import { crowdRaces, downloadRaces, initRaces, joinRaces, type Races } from "./bench/races.ts";
 
 const RUNS = Number(process.env.RUNS ?? 5);
+const CAPPED_BYTES_PER_SECOND = 20e6;
 const wanted = (part: string): boolean => process.argv.length === 2 || process.argv.includes(part);
 
 await using lab = await startLab();
-if (wanted("init")) await compare("Control plane", initRaces(lab), () => "kubeadm init");
-if (wanted("join") || wanted("costs")) {
-  const cluster = await lab.kubeadmCluster();
-  const peerOf = (name: string): string =>
-    /curl|nothing/.test(name) ? "curl, sha256sum and tar, then kubeadm join" : "kubeadm join";
-  if (wanted("join")) await compare("Worker", joinRaces(lab, cluster), peerOf);
-  if (wanted("costs")) printTable(["Cost", ""], Object.entries(await measureCosts(lab, cluster)));
-}
+// Control planes race first, as this one would take from their cores.
+let made: KubeadmCluster | undefined;
+const cluster = async (): Promise<KubeadmCluster> => (made ??= await lab.kubeadmCluster());
 
-async function compare(title: string, races: Record<string, Race>, peerOf: (name: string) => string): Promise<void> {
+if (wanted("init")) await compare("Control plane, baked", initRaces(lab, "warm"));
+if (wanted("cold")) await compare("Control plane, cold disk", initRaces(lab, "cold"));
+if (wanted("join")) await compare("Worker, baked", joinRaces(lab, await cluster(), "warm"));
+if (wanted("cold")) await compare("Worker, cold disk", joinRaces(lab, await cluster(), "cold"));
+if (wanted("download")) {
+  await compare("Worker, nothing on disk", downloadRaces(lab, await cluster()));
+  await lab.mirror.misbehave({ kind: "rate", bytesPerSecond: CAPPED_BYTES_PER_SECOND });
+  await compare("The same, at 20 MB/s a connection", downloadRaces(lab, await cluster()));
+  await lab.mirror.start();
+}
+if (wanted("crowd")) await compare("Five workers at once, baked", crowdRaces(lab, await cluster()));
+if (wanted("costs")) printTable(["Cost", ""], Object.entries(await measureCosts(lab, await cluster())));
+if (wanted("scale"))
+  printTable(["Files and objects", "Seconds to add them", "Seconds with nothing to do"], await measureScale(lab));
+
+/** The first race is the peer of the others. */
+async function compare(title: string, races: Races): Promise<void> {
   const times: Record<string, number[]> = {};
   for (let run = 0; run < RUNS; run++) {
     for (const [index, [name, race]] of Object.entries(races).entries()) {
@@ -26,10 +39,11 @@ async function compare(title: string, races: Record<string, Race>, peerOf: (name
       console.error(`${name}: ${seconds} s`);
     }
   }
+  const peer = median(Object.values(times)[0] ?? []);
   const rows = Object.entries(times).map(([name, runs]) => [
     name,
     median(runs).toFixed(1),
-    (median(runs) / median(times[peerOf(name)] ?? [])).toFixed(2),
+    (median(runs) / peer).toFixed(2),
     runs.map((seconds) => seconds.toFixed(1)).join(", "),
   ]);
   printTable([title, "Median seconds to a pod", "Ratio", "Runs"], rows);

@@ -1,5 +1,5 @@
 import { stopwatch } from "../../agent/clients/time.ts";
-import { agentNode } from "../../test/lab/agent.ts";
+import { agentNode, roleSettings } from "../../test/lab/agent.ts";
 import { must } from "../../test/lab/command.ts";
 import type { KubeadmCluster, Lab } from "../../test/lab/index.ts";
 import { PROJECT } from "../../test/lab/layout.ts";
@@ -25,15 +25,45 @@ export async function measureCosts(lab: Lab, cluster: KubeadmCluster): Promise<R
   };
 
   const big = new Uint8Array(BIG_ARTIFACT_MB * 1e6);
-  const artifacts = { big: { urls: await lab.mirror.publish("big", big), sha256: Bun.SHA256.hash(big, "hex") } };
+  const archive = await new Bun.Archive({ big }, { compress: "gzip", level: 1 }).bytes();
+  const published = async (name: string, bytes: Uint8Array): Promise<Record<string, string>> => ({
+    urls: await lab.mirror.publish(name, bytes),
+    sha256: Bun.SHA256.hash(bytes, "hex"),
+  });
+  const artifacts = {
+    big: await published("big", big),
+    archive: { ...(await published("big.tgz", archive)), format: "tar" },
+  };
   const [usual, rerun] = await peak("usual", {});
   const [withBig] = await peak("big", { artifacts });
   return {
     "peak memory of a join with nothing on disk": usual,
-    [`the same, with one more artifact of ${BIG_ARTIFACT_MB} MB`]: withBig,
+    [`the same, with a program and an archive of ${BIG_ARTIFACT_MB} MB each`]: withBig,
     "`agent up` with nothing to do": `${rerun.toFixed(2)} s`,
     "`agent --version`": `${(await startUpMs()).toFixed(0)} ms`,
   };
+}
+
+/** What a config's size costs on a control plane that runs. */
+export async function measureScale(lab: Lab): Promise<string[][]> {
+  const rows: string[][] = [];
+  for (const size of [100, 1000]) {
+    await using node = await agentNode(lab, `scale-${size}`);
+    await node.configure(roleSettings(lab, "control-plane"), { control_plane: { run: "units" } });
+    await node.up();
+    const names = Array.from({ length: size }, (_, index) => `item-${index}`);
+    const objects = names.map((name) =>
+      JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: "default" } }),
+    );
+    await node.write("/root/many.yaml", objects.join("\n---\n"));
+    await node.override({
+      files: Object.fromEntries(names.map((name) => [`/etc/many/${name}`, { content: name }])),
+      addons: { manifests: { many: { path: "/root/many.yaml" } } },
+    });
+    const runs = [await node.up(), await node.up()];
+    rows.push([`${size} of each`, ...runs.map(({ seconds }) => seconds.toFixed(2))]);
+  }
+  return rows;
 }
 
 async function startUpMs(): Promise<number> {

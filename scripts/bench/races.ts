@@ -1,5 +1,6 @@
+import { mkdir, writeFile } from "node:fs/promises";
 import type { Table } from "../../agent/data.ts";
-import { type AgentNode, agentNode, joinSettings, roleSettings } from "../../test/lab/agent.ts";
+import { agentNode, joinSettings, roleSettings } from "../../test/lab/agent.ts";
 import {
   bridgePods,
   FIRST_POD_RANGE,
@@ -11,67 +12,74 @@ import {
   type LabNode,
   prepareForKubeadm,
 } from "../../test/lab/index.ts";
+import { PROJECT } from "../../test/lab/layout.ts";
 
-/** One way to bring a node up. It makes a fresh node, and gives the seconds until a scheduled pod ran there. */
-export type Race = (name: string) => Promise<number>;
+/** Ways to bring a node up. Each makes a fresh node, and gives the seconds until a scheduled pod ran there. */
+export type Races = Record<string, (name: string) => Promise<number>>;
+
+/** Whether the node's files are in the page cache. */
+type Disk = "warm" | "cold";
+
+/** A node that is ready for its starting signal. */
+interface Racer {
+  node: LabNode;
+  command: string[];
+}
 
 const SUPER_ADMIN = "/etc/kubernetes/super-admin.conf";
-const UP = ["agent", "up"];
+const PROFILES = `${PROJECT}/dist/bench`;
+const CROWD = 5;
 
-export function initRaces(lab: Lab): Record<string, Race> {
-  const kubeadm =
-    (tuning: "none" | "full"): Race =>
-    async (name) => {
-      await using node = await lab.node(name);
-      await prepareStopped(node, FIRST_POD_RANGE);
-      const command = withContainerd(await kubeadmInitCommand(node, { tuning }));
-      return await time(node, command, node, SUPER_ADMIN);
-    };
-  const agent =
-    (run: string): Race =>
-    async (name) => {
-      await using node = await agentNode(lab, name);
-      await node.configure(roleSettings(lab, "control-plane"), { control_plane: { run } });
-      await bake(node);
-      return await time(node, UP, node, SUPER_ADMIN);
-    };
+export function initRaces(lab: Lab, disk: Disk): Races {
+  async function race(racer: Racer, label: string): Promise<number> {
+    await using node = racer.node;
+    await settle(node, disk);
+    return await time(racer, `${label}-${disk}`, node, SUPER_ADMIN);
+  }
+  async function kubeadm(name: string, tuning: "none" | "full"): Promise<number> {
+    const node = await lab.node(name);
+    await prepareStopped(node, FIRST_POD_RANGE);
+    return race({ node, command: withContainerd(await kubeadmInitCommand(node, { tuning })) }, "kubeadm");
+  }
+  async function agent(name: string, run: string): Promise<number> {
+    return race(
+      await agentRacer(lab, name, { ...roleSettings(lab, "control-plane"), control_plane: { run } }, true),
+      run,
+    );
+  }
   return {
-    "kubeadm init": kubeadm("none"),
-    "kubeadm init, tuned": kubeadm("full"),
-    "agent, static pods": agent("static-pods"),
-    "agent, units": agent("units"),
+    "kubeadm init": (name) => kubeadm(name, "none"),
+    ...(disk === "warm" && { "kubeadm init, tuned": (name: string) => kubeadm(name, "full") }),
+    "agent, static pods": (name) => agent(name, "static-pods"),
+    "agent, units": (name) => agent(name, "units"),
   };
 }
 
-export function joinRaces(lab: Lab, cluster: KubeadmCluster): Record<string, Race> {
-  const finish = async (node: LabNode, command: string[]): Promise<number> => {
-    const seconds = await time(node, command, cluster.node);
-    await node.remove();
-    await cluster.kubectl("delete", "pods", "--all", "--force", "--grace-period=0");
-    await cluster.kubectl("delete", "node", node.name);
-    return seconds;
-  };
-  const agent =
-    (baked: boolean): Race =>
-    async (name) => {
-      const node = await agentNode(lab, name);
-      await node.configure(workerSettings(cluster));
-      if (baked) await bake(node);
-      return finish(node, UP);
-    };
-  const kubeadm =
-    (baked: boolean): Race =>
-    async (name) => {
-      const node = await lab.node(name);
-      await prepareStopped(node, "10.244.200.0/24");
-      if (!baked) await node.sh("rm /usr/local/bin/{kubeadm,kubectl,kubelet} /opt/cni/bin/*");
-      return finish(node, withContainerd(kubeadmJoinCommand(cluster), baked ? "" : fetchInTurn(lab)));
-    };
+export function joinRaces(lab: Lab, cluster: KubeadmCluster, disk: Disk): Races {
   return {
-    "kubeadm join": kubeadm(true),
-    "agent, baked": agent(true),
-    "curl, sha256sum and tar, then kubeadm join": kubeadm(false),
-    "agent, nothing on disk": agent(false),
+    "kubeadm join": async (name) => join(cluster, [await kubeadmJoiner(lab, cluster, name, true)], "join", disk),
+    agent: async (name) => join(cluster, [await agentRacer(lab, name, workerSettings(cluster), true)], "join", disk),
+  };
+}
+
+export function downloadRaces(lab: Lab, cluster: KubeadmCluster): Races {
+  return {
+    "curl, sha256sum and tar, then kubeadm join": async (name) =>
+      join(cluster, [await kubeadmJoiner(lab, cluster, name, false)], "download"),
+    agent: async (name) => join(cluster, [await agentRacer(lab, name, workerSettings(cluster), false)], "download"),
+  };
+}
+
+/** The time is that of the last worker. */
+export function crowdRaces(lab: Lab, cluster: KubeadmCluster): Races {
+  async function crowd(name: string, make: (name: string) => Promise<Racer>): Promise<number> {
+    const racers: Racer[] = [];
+    while (racers.length < CROWD) racers.push(await make(`${name}-${racers.length}`));
+    return join(cluster, racers, "crowd");
+  }
+  return {
+    "kubeadm join": (name) => crowd(name, (each) => kubeadmJoiner(lab, cluster, each, true)),
+    agent: (name) => crowd(name, (each) => agentRacer(lab, each, workerSettings(cluster), true)),
   };
 }
 
@@ -79,10 +87,52 @@ export function workerSettings(cluster: KubeadmCluster): Table {
   return { ...joinSettings(cluster), network: { provider: "bridge" } };
 }
 
-async function time(node: LabNode, command: string[], controlPlane: LabNode, kubeconfig?: string): Promise<number> {
+async function agentRacer(lab: Lab, name: string, settings: Table, baked: boolean): Promise<Racer> {
+  const node = await agentNode(lab, name);
+  await node.configure(settings);
+  if (baked) await node.sh("agent bake --no-pull");
+  return { node, command: ["agent", "up"] };
+}
+
+async function kubeadmJoiner(lab: Lab, cluster: KubeadmCluster, name: string, baked: boolean): Promise<Racer> {
+  const node = await lab.node(name);
+  await prepareStopped(node, "10.244.200.0/24");
+  if (!baked) await node.sh("rm /usr/local/bin/{kubeadm,kubectl,kubelet} /opt/cni/bin/*");
+  return { node, command: withContainerd(kubeadmJoinCommand(cluster), baked ? "" : fetchInTurn(lab)) };
+}
+
+async function join(cluster: KubeadmCluster, racers: Racer[], label: string, disk: Disk = "warm"): Promise<number> {
+  for (const { node } of racers) await settle(node, disk);
+  const seconds = await Promise.all(racers.map((racer) => time(racer, `${label}-${disk}`, cluster.node)));
+  for (const { node } of racers) await node.remove();
+  await cluster.kubectl("delete", "pods", "--all", "--force", "--grace-period=0");
+  await cluster.kubectl("delete", "node", ...racers.map(({ node }) => node.name));
+  return Math.max(...seconds);
+}
+
+async function settle(node: LabNode, disk: Disk): Promise<void> {
   // What was just copied onto the node would otherwise be flushed during the race, by whoever syncs first.
   await node.sh("sync -f /");
-  return (await firstPod({ node, command, controlPlane, kubeconfig })).pod;
+  if (disk === "warm") return;
+  await node.sh(`find /usr/bin /usr/sbin /usr/local /opt /var/lib -type f -size +500k -print0 |
+    xargs -0 -I{} dd if={} iflag=nocache count=0 status=none`);
+}
+
+/** Keeps the profile of the agent's last run under each label. */
+async function time(
+  { node, command }: Racer,
+  label: string,
+  controlPlane: LabNode,
+  kubeconfig?: string,
+): Promise<number> {
+  const milestones = await firstPod({ node, command, controlPlane, kubeconfig });
+  console.error(JSON.stringify(milestones));
+  if (command[0] === "agent") {
+    await mkdir(PROFILES, { recursive: true });
+    await writeFile(`${PROFILES}/${label}.txt`, await node.sh("agent status --svg /root/timeline.svg; agent status"));
+    await writeFile(`${PROFILES}/${label}.svg`, await node.read("/root/timeline.svg"));
+  }
+  return milestones.pod;
 }
 
 async function prepareStopped(node: LabNode, podRange: string): Promise<void> {
@@ -105,8 +155,4 @@ function fetchInTurn({ artifacts }: Lab): string {
     fetch("cni-plugins", "/tmp/cni.tgz"),
     "chmod +x /usr/local/bin/kube*; tar -C /opt/cni/bin -xzf /tmp/cni.tgz",
   ].join("\n");
-}
-
-async function bake(node: AgentNode): Promise<void> {
-  await node.sh("agent bake --no-pull");
 }
