@@ -31,9 +31,8 @@ test("a join that is killed at each of its steps is finished by the next run", a
   await a.sh("etcdctl put kept yes");
   await configure(b, [a, b]);
   for (const step of ["seat in etcd created", "etcd.service started"]) {
-    const run = b.start(["agent", "up"]);
-    await run.waitFor(step);
-    await run.kill("SIGKILL");
+    const killedAtStep = `exec agent up 2> >(grep -q "${step}" && kill -KILL $$)`;
+expect(await b.sh(`bash -c '${killedAtStep}' || echo $?`)).toBe("137");
   }
   await b.up();
   await configure(c, all);
@@ -94,6 +93,7 @@ test("a member whose address changed tells the others", async () => {
   addresses.b = "10.77.0.201";
   await configure(b, all);
   expect(actionsOf(await b.up())).toContain("update etcd's peer URL");
+console.log(await b.sh("agent status")); // DEBUG
   await eventually("all three to be healthy", async () => expect(await voters(a)).toEqual(["a", "b", "c"]));
   expect((await report(c)).members[1].peerUrl).toBe("https://10.77.0.201:2380");
 });
