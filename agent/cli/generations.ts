@@ -14,11 +14,13 @@ import { Exit, Failure } from "../errors.ts";
 import { readBaked } from "../facts/baked.ts";
 import type { Pins } from "../facts/survey.ts";
 import type { Gathered } from "../facts/user-data/gather.ts";
+import { gather, requireConfig } from "../facts/user-data/gather.ts";
 import { recall } from "../facts/user-data/remembered.ts";
 import { STATE_DIR, STORE_DIR } from "../paths.ts";
 import { KINDS } from "../resources/kinds.ts";
 import type { Running } from "./bring-up.ts";
 import { loadNode } from "./load.ts";
+import { printWarning } from "./output/print.ts";
 
 /** The config that the node runs on, whatever is being done to the one on the disk. */
 export async function goodGeneration(): Promise<{ sources: KeptSource[]; pins: Pins; replacing?: number }> {
@@ -84,4 +86,16 @@ export async function pruneUnused(ledger: Ledger<Pins>): Promise<void> {
     (entry) =>
       kept.some((generation) => generation?.stored?.includes(entry)) || digests.some((hex) => entry.includes(hex)),
   );
+}
+
+/** The config on the disk or, if that cannot be read, the one that the node runs on. */
+export async function presentConfig(signal: AbortSignal): Promise<ConfigSource[]> {
+  try {
+    const gathered = await gather([], { signal, waiting: printWarning });
+    requireConfig(gathered);
+    return gathered.sources;
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return (await goodGeneration()).sources;
+  }
 }

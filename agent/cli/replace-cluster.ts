@@ -10,6 +10,7 @@ import { readText } from "../clients/files.ts";
 import { etcdDisk, etcdMountOf } from "../components/etcd.ts";
 import { earlyStages, groundOf } from "../components/ground.ts";
 import { renderNode } from "../components/node.ts";
+import { pinsOf } from "../components/pins.ts";
 import type { NodeSpec } from "../components/spec.ts";
 import { specOf } from "../components/spec.ts";
 import { subgraph } from "../engine/graph.ts";
@@ -92,6 +93,9 @@ export async function replaceCluster(
   const vouchedFor = data.map((resource) => ({ ...resource, needs: [], adopt: true }));
   await convergePart(vouchedFor, node, ledger, running);
   await storeClusterFacts(await factsAfter(node, backup));
+  // The versions of the data that was set aside are nothing to upgrade from, and no bar to going back.
+  if (ledger.pins) ledger.repin({ ...ledger.pins, versions: pinsOf(node, renderNode(node)).versions });
+  await ledger.save();
   await endReplacing();
 }
 
@@ -116,8 +120,9 @@ async function layGround(
 }
 
 /** `up` checks the config against what the node knows of its cluster, which must now be what the backup says. */
-async function factsAfter({ facts, config }: NodeSpec, { manifest }: Backup): Promise<ClusterFacts> {
-  if (!manifest?.kubernetes || config.role !== "control-plane") return facts;
+async function factsAfter(node: NodeSpec, { manifest }: Backup): Promise<ClusterFacts> {
+  const facts = { ...node.facts, version: node.facts.version && node.version, etcdVersion: undefined };
+  if (!manifest?.kubernetes || node.config.role !== "control-plane") return facts;
   const { version, endpoint: _, ...settings } = manifest.kubernetes;
   const ca = onlyCertificates((await readText(CLUSTER_CA)) ?? "");
   return { ...facts, api: facts.api && { ...facts.api, ca }, version, settings: { ...facts.settings, ...settings } };

@@ -5,6 +5,7 @@ import { configHash } from "../config/keepsake.ts";
 import { Guards } from "../engine/guards.ts";
 import type { Hold } from "../engine/hold.ts";
 import { describeHold, HOLD_REMEDY, liftHold, readHold } from "../engine/hold.ts";
+import type { Ledger } from "../engine/ledger.ts";
 import { openLedger } from "../engine/ledger.ts";
 import { asFailure, Exit, Failure } from "../errors.ts";
 import { readClusterFacts } from "../facts/cluster.ts";
@@ -12,7 +13,10 @@ import type { Pins } from "../facts/survey.ts";
 import type { Gathered } from "../facts/user-data/gather.ts";
 import { STATE_DIR } from "../paths.ts";
 import { BALANCER_LIST, serversIn } from "../resources/balancer.ts";
-import { localEtcd } from "../resources/etcd/membership.ts";
+import { localEtcd, readMembers } from "../resources/etcd/membership.ts";
+import type { SeatResource } from "../resources/etcd/seat.ts";
+import { anyAnswers } from "../resources/etcd/seat.ts";
+import type { TurnResource } from "../resources/etcd/turn.ts";
 import { kubeconfigPath } from "../resources/pki/layout.ts";
 import type { Running, Wishes } from "./bring-up.ts";
 import { bringUp } from "./bring-up.ts";
@@ -51,7 +55,7 @@ export async function upOrBack(
     const ledger = await openLedger<Pins>(STATE_DIR);
     const last = ledger.generations.at(-1);
     const changed = last !== undefined && ledger.changed && last.config !== configHash(gathered.sources);
-    if (!changed || !(await isLocalFault(error, running.signal))) throw error;
+    if (!changed || !(await isLocalFault(error, ledger, running.signal))) throw error;
 
     running.progress.note(`${error.message}; going back to the last config that worked`);
     try {
@@ -80,10 +84,14 @@ function diagnosed(gathered: Gathered, wishes: Wishes, running: Running): Promis
   return withDiagnosis(running.progress, running.signal, (signal) => bringUp(gathered, wishes, { ...running, signal }));
 }
 
-/** A service that dies is at fault itself. One that is only not ready may be waiting for an API that is away. */
-async function isLocalFault({ exit, id }: Failure, signal: AbortSignal): Promise<boolean> {
+/**
+ * A service that dies is at fault itself. One that is only not ready may be waiting for an API that is away.
+ * An API server dies without etcd, so on a control plane even that proves nothing while etcd is away.
+ */
+async function isLocalFault({ exit, id }: Failure, ledger: Ledger<Pins>, signal: AbortSignal): Promise<boolean> {
   if (exit !== Exit.service || HARMLESS.includes(id)) return false;
-  if (id === "service-failed" || (await localEtcd()) || (await statLink(kubeconfigPath("scheduler")))) return true;
+  if ((await localEtcd()) || (await statLink(kubeconfigPath("scheduler")))) return !(await isEtcdAway(ledger, signal));
+  if (id === "service-failed") return true;
   const { api } = await readClusterFacts();
   // The change may have broken the balancer, so the control planes are asked directly. A refusal is an answer too.
   const servers = [
@@ -98,4 +106,16 @@ async function isLocalFault({ exit, id }: Failure, signal: AbortSignal): Promise
     );
   });
   return (await Promise.all(answers)).includes(true);
+}
+
+/** Whether this node relies on etcd members elsewhere, by the config that last worked, and none of them answers. */
+async function isEtcdAway(ledger: Ledger<Pins>, signal: AbortSignal): Promise<boolean> {
+  const { resources = [] } = (await ledger.readGeneration(ledger.generations.at(-1)?.number ?? 0)) ?? {};
+  const local = await localEtcd();
+  const members = local && (await readMembers(local, signal).catch(() => undefined));
+  if (members) return members.length > 1 && members.every(({ asked, answers }) => asked || !answers);
+  const seat = resources.find(({ kind }) => kind === "etcd-seat") as SeatResource | undefined;
+  const turn = resources.find(({ kind }) => kind === "etcd-turn") as TurnResource | undefined;
+  const elsewhere = local ? seat?.peers : turn?.etcd;
+  return elsewhere !== undefined && !(await anyAnswers(elsewhere, signal));
 }

@@ -86,6 +86,7 @@ export function etcd(node: NodeSpec, controlPlane?: ControlPlanePki, entry: Entr
       firstMembers: all.map(({ name, host }) => `${name}=${host}`).sort(),
       authorities: [pki?.ca, controlPlane?.ca].filter((authority) => authority !== undefined),
       expected: node.pins !== undefined && !hasPeers(node),
+      alone: !hasPeers(node) && !discovers(node.config),
       adopt: node.adopting,
     },
     { needs: [...disk, ...after, ...(pki ? [pki.ca] : [])] },

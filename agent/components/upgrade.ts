@@ -1,10 +1,12 @@
 import { PARTS } from "../config/rules/control-plane.ts";
 import { runsEtcd } from "../config/rules/etcd.ts";
 import { reachable, unique } from "../data.ts";
+import { isFile } from "../resources/file.ts";
 import type { HealthResource } from "../resources/health.ts";
 import { kubeconfigPath } from "../resources/pki/layout.ts";
 import type { Resource } from "../resources/resource.ts";
 import { place } from "../resources/resource.ts";
+import { isUnit } from "../resources/unit.ts";
 import type { DrainResource, UncordonResource } from "../resources/upgrade/drain.ts";
 import type { PullResource } from "../resources/upgrade/pull.ts";
 import type { UpgradeSnapshotResource } from "../resources/upgrade/snapshot.ts";
@@ -16,9 +18,11 @@ import { criSocket } from "./runtime-address.ts";
 import type { NodeSpec } from "./spec.ts";
 import { turnsOf, usualEtcd } from "./turns.ts";
 
+const VERSIONED: string[] = ["etcd", "kubelet", "kube-proxy", ...Object.values(PARTS)];
+
 /**
- * Puts what must come before a change of version ahead of the programs that change: the new images, the drain and a
- * snapshot, in that order. The downloads need no place here, as the engine has them all before it touches anything.
+ * Puts what must come before a change of version ahead of the programs that change: the drain, a snapshot and the
+ * new images. The downloads need no place here, as the engine has them all before it touches anything.
  */
 export function withUpgrade(node: NodeSpec, resources: Resource[]): Resource[] {
   const { config, name, pins } = node;
@@ -33,13 +37,16 @@ export function withUpgrade(node: NodeSpec, resources: Resource[]): Resource[] {
   if (!moves.kubernetes && !moves.etcd) return [...resources, ...uncordon(node, resources)];
 
   const occasion = describeMoves(moves);
-  const guards = config.role === "worker" ? [] : [turnsOf(node).turn, ...turnsOf(node).quorum];
+  const { turn, quorum } = turnsOf(node);
+  // A drain may take minutes, so etcd's own restart asks about the quorum afresh.
+  const firstLook = quorum.map((guard) => ({ ...guard, id: "etcd is fit for an upgrade" }));
+  const guards = config.role === "worker" ? [] : [turn, ...firstLook];
   const pulls = moves.kubernetes && occasion ? imagePulls(node, resources) : [];
   const drain: DrainResource[] =
     config.upgrade.drain && moves.kubernetes && minorsApart(moves.kubernetes) !== 0
       ? [
           {
-            ...place("drain", "drain", { needs: [...pulls, ...resources.filter(isCredential)], guards }),
+            ...place("drain", "drain", { needs: resources.filter(isCredential), guards }),
             name,
             occasion,
             asAdmin: runsApi,
@@ -51,7 +58,7 @@ export function withUpgrade(node: NodeSpec, resources: Resource[]): Resource[] {
     config.upgrade.snapshot && config.role !== "worker" && occasion
       ? [
           {
-            ...place("upgrade-snapshot", "etcd snapshot", { needs: [...pulls, ...drain], guards }),
+            ...place("upgrade-snapshot", "etcd snapshot", { needs: drain, guards }),
             etcd: usualEtcd(node),
             occasion,
           },
@@ -64,15 +71,28 @@ export function withUpgrade(node: NodeSpec, resources: Resource[]): Resource[] {
     runsApi,
   };
 
-  // flannel's unit puts etcd ahead of the runtime, and so ahead of the pulls.
-  const byId = new Map([...resources, ...before].map((resource) => [resource.id, resource]));
-  const earlier = reachable(step.needs, (id) => byId.get(id)?.needs);
-  const held = resources.map((resource) =>
-    changesVersion(resource) && !earlier.has(resource.id)
-      ? { ...resource, needs: [...resource.needs, step.id] }
+  const programs = resources.filter(changesVersion).map(({ id }) => id);
+  const services = resources.filter((each) => isUnit(each) && VERSIONED.includes(each.name.replace(".service", "")));
+  // A reboot would start the old program on the new one's flags. These cannot wait for the pulls, which need units.
+  const inputs = new Set(services.flatMap(({ restartOn = [] }) => restartOn));
+  const settings = resources.filter((each) => isFile(each) && inputs.has(each.id)).map(({ id }) => id);
+  const all = [...resources, ...firstLook, ...before, step];
+  return [
+    ...holdBehind(holdBehind(all, settings, [...drain, ...snapshot]), programs, [step]),
+    ...uncordon(node, resources),
+  ];
+}
+
+/** Has each of `held` wait for `first`, unless `first` needs it: flannel's unit puts etcd ahead of the runtime. */
+function holdBehind(resources: Resource[], held: string[], first: Resource[]): Resource[] {
+  const byId = new Map(resources.map((resource) => [resource.id, resource]));
+  const ids = first.map(({ id }) => id);
+  const earlier = reachable(ids, (id) => byId.get(id)?.needs);
+  return resources.map((resource) =>
+    held.includes(resource.id) && !earlier.has(resource.id)
+      ? { ...resource, needs: [...resource.needs, ...ids] }
       : resource,
   );
-  return [...held, ...before, step, ...uncordon(node, resources)];
 }
 
 /** `pinned` last worked; `reached` is where an attempt since then got to. */
@@ -82,7 +102,7 @@ function moveOf(pinned: string | undefined, reached: string | undefined, to: str
 
 function changesVersion(resource: Resource): boolean {
   const program = /^(?:artifact|static pod) (.*)/.exec(resource.id)?.[1] ?? "";
-  return ["etcd", "kubelet", "kube-proxy", ...Object.values(PARTS)].includes(program);
+  return VERSIONED.includes(program);
 }
 
 function isCredential({ kind, id }: Resource): boolean {
@@ -104,7 +124,8 @@ function imagePulls(node: NodeSpec, resources: Resource[]): PullResource[] {
     ...place("pull", `image ${image}`, { needs: [...answers, ...tars, ...registries] }),
     image,
     criSocket: criSocket(node),
-    mayArrive: tars.length + Object.keys(runtime.registries).length > 0,
+    mayBeImported: tars.length > 0,
+    ownRegistries: Object.keys(runtime.registries).length > 0,
     optional: Object.keys(kubelet.credential_providers).length > 0 || (hasLogins && runtime.kind !== "containerd"),
   }));
 }

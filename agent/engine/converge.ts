@@ -68,7 +68,8 @@ export async function converge(run: Run): Promise<Resource[]> {
       if (change && !change.onlyChecks && ledger.generations.length > 0) await enterGuards(resource, signal);
 
       const memory = kind.claim ? await kind.claim(resource, context) : context.memory;
-      const entry = Object.assign(entryOf(resource), { needs: resource.needs, leaves: resource.leaves, memory });
+      const { needs, leaves, guards } = resource;
+      const entry = Object.assign(entryOf(resource), { needs, leaves, guards, memory });
       if (change) {
         signal.throwIfAborted();
         progress.acting(resource.id, change);
@@ -109,6 +110,7 @@ export async function converge(run: Run): Promise<Resource[]> {
       for (const { startedWith } of ledger.entries.values()) if (startedWith?.[id]) startedWith[id] = "removed";
       if (kind.remove && entry.memory !== undefined) {
         await progress.during(id, signal, async () => {
+          if (ledger.generations.length > 0) await enterGuards({ id, ...entry }, signal);
           progress.acting(id, { action: "remove" });
           entry.intent = "remove";
           ledger.markChanged();

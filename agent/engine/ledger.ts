@@ -18,6 +18,8 @@ export interface Entry {
   /** The stamp of each input at the last start. */
   startedWith?: Record<string, string>;
   leaves?: Leftovers;
+  /** Entered before it is removed. */
+  guards?: string[];
   memory?: unknown;
 }
 
@@ -60,6 +62,7 @@ export interface Ledger<Pins = unknown> {
   /** Something has been changed since the last success. */
   readonly changed: boolean;
   markChanged(): void;
+  repin(pins: Pins): void;
   /** Resolves once every change made so far is on the disk. */
   save(): Promise<void>;
   /** Gives whether this is a new generation. A rollback names the one that it is `replacing`; later ones go too. */
@@ -138,6 +141,9 @@ export async function openLedger<Pins>(directory: string): Promise<Ledger<Pins>>
     },
     markChanged() {
       changed = true;
+    },
+    repin(newPins) {
+      pins = newPins;
     },
     save,
     recordSuccess,

@@ -4,7 +4,7 @@ import { ifPresent, removeFile, statLink, syncPath } from "../clients/files.ts";
 import { readStored } from "../clients/stored.ts";
 import type { Ledger } from "../engine/ledger.ts";
 import { Exit, Failure } from "../errors.ts";
-import { ETCD_LABEL } from "../resources/etcd/data.ts";
+import { ETCD_LABEL, SET_ASIDE } from "../resources/etcd/data.ts";
 import type { Context } from "../resources/resource.ts";
 import { erase } from "./erase.ts";
 
@@ -14,8 +14,6 @@ export interface EtcdData {
   /** That of the label which the agent put beside the data. */
   id?: string;
 }
-
-const SET_ASIDE = "member.left-";
 
 export function etcdDataOf({ entries }: Ledger): EtcdData | undefined {
   const [name, entry] = [...entries].findLast(([, { kind }]) => kind === "etcd-data") ?? [];

@@ -32,7 +32,7 @@ test("a join that is killed at each of its steps is finished by the next run", a
   await configure(b, [a, b]);
   for (const step of ["seat in etcd created", "etcd.service started"]) {
     const killedAtStep = `exec agent up 2> >(grep -q "${step}" && kill -KILL $$)`;
-expect(await b.sh(`bash -c '${killedAtStep}' || echo $?`)).toBe("137");
+    expect(await b.sh(`bash -c '${killedAtStep}' || echo $?`)).toBe("137");
   }
   await b.up();
   await configure(c, all);
@@ -65,8 +65,14 @@ test("changed and renewed on all three at once, no two members are down together
   expect(await a.sh("etcdctl get /node-agent/turn")).toBe("");
 });
 
-test("while one member is down, another is neither restarted nor removed", async () => {
+test("after a reboot, etcd's unit does not start on an empty directory", async () => {
   await loseData(c);
+  await c.sh("install -d /var/lib/etcd");
+  await c.reboot();
+  expect((await c.run(["systemctl", "start", "etcd"])).stderr).toContain("Assertion failed");
+});
+
+test("while one member is down, another is neither restarted nor removed", async () => {
   const invocation = await a.invocation("etcd");
   await configure(a, all, { flags: { "max-txn-ops": 300 }, quorum_timeout: "2s" });
   expect((await a.failUp()).cause).toMatchObject({
@@ -93,7 +99,6 @@ test("a member whose address changed tells the others", async () => {
   addresses.b = "10.77.0.201";
   await configure(b, all);
   expect(actionsOf(await b.up())).toContain("update etcd's peer URL");
-console.log(await b.sh("agent status")); // DEBUG
   await eventually("all three to be healthy", async () => expect(await voters(a)).toEqual(["a", "b", "c"]));
   expect((await report(c)).members[1].peerUrl).toBe("https://10.77.0.201:2380");
 });

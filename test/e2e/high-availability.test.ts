@@ -243,3 +243,12 @@ test("the balancer moves into a static pod", async () => {
   await worker.sh("agent balancer");
   await admin.runPod(worker);
 });
+
+test("the snapshot from before the upgrade takes a control plane that joined back to the old version", async () => {
+  await two.remove();
+  await setVersion(three, OLD);
+  await three.sh("agent etcd restore --yes /var/lib/node-agent/snapshots/*.db", { timeoutMs: 120_000 });
+  expect(JSON.parse(await admin.kubectl("get", "--raw=/version")).gitVersion).toStartWith(`v${OLD}`);
+  expect((await admin.get("secret", "s")).data.a).toBe(btoa("b"));
+  expect(await members(three)).toEqual(["three true"]);
+});

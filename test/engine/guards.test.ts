@@ -21,3 +21,9 @@ test("a guard that refuses leaves the node as it was", async () => {
   await expect(machine.up(node("b"))).rejects.toThrow("no quorum");
   expect([machine.notes, machine.services]).toEqual([{ config: "a" }, { daemon: ["a"] }]);
 });
+
+test("a removal waits for its guard too", async () => {
+  const machine = fakeMachine();
+  await machine.up(node("a"));
+  expect(await machine.up(node("a").slice(0, 2))).toEqual(["enter turn", "remove daemon", "leave turn"]);
+});

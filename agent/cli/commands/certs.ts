@@ -1,4 +1,6 @@
 import { commonName, expiryOf } from "../../clients/certificates.ts";
+import { configHash } from "../../config/keepsake.ts";
+import { readHold } from "../../engine/hold.ts";
 import { openLedger } from "../../engine/ledger.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { count, formatTable } from "../../format.ts";
@@ -8,7 +10,7 @@ import { heldCertificates } from "../../resources/pki/inventory.ts";
 import type { Resource } from "../../resources/resource.ts";
 import { bringUp } from "../bring-up.ts";
 import { takeLock } from "../exclusive.ts";
-import { goodGeneration, regather } from "../generations.ts";
+import { goodGeneration, presentConfig, regather } from "../generations.ts";
 import { requireRoot } from "../load.ts";
 import { printable, printJson, printResult } from "../output/print.ts";
 import type { Options } from "../program.ts";
@@ -50,7 +52,9 @@ export async function renew({ json, due }: Options & { due?: boolean }): Promise
   const chosen = (await heldCertificates()).filter(
     ({ certificate, renewedBy }) => renewedBy === "agent" && (!due || expiresSoon(certificate)),
   );
-  if (chosen.length === 0) {
+  const { signal } = new AbortController();
+  // A renewal that was cut short has left nothing due, but still owes its restarts.
+  if (chosen.length === 0 && (await unfinishedRun(signal)) !== "on the good config") {
     if (json) printJson({ outcome: "succeeded", exit: Exit.done, steps: [] });
     else
       printResult(
@@ -61,10 +65,10 @@ export async function renew({ json, due }: Options & { due?: boolean }): Promise
     return Exit.done;
   }
 
-  using _lock = await takeLock(true, new AbortController().signal);
+  using _lock = await takeLock(true, signal);
   return await recordedRun({ json, again: "agent up" }, async (running) => {
     const { sources, replacing } = await goodGeneration();
-    if ((await openLedger(STATE_DIR)).changed && !replacing) {
+    if ((await unfinishedRun(signal)) === "on another config") {
       throw new Failure(Exit.config, {
         id: "change-unfinished",
         summary: "the last change to this node was neither finished nor rolled back",
@@ -78,6 +82,14 @@ export async function renew({ json, due }: Options & { due?: boolean }): Promise
       running.progress.warn(`${path} was not renewed: it comes from the config, or is not the agent's`);
     return `renewed ${count(chosen.length - left.length, "certificate")}`;
   });
+}
+
+async function unfinishedRun(signal: AbortSignal): Promise<"on the good config" | "on another config" | undefined> {
+  const { changed, generations } = await openLedger(STATE_DIR);
+  const last = generations.at(-1);
+  if (!changed || !last) return undefined;
+  const present = configHash(await presentConfig(signal));
+  return [last.config, (await readHold())?.rejected].includes(present) ? "on the good config" : "on another config";
 }
 
 function retiring(resource: Resource, retired: string[]): Resource {

@@ -5,6 +5,7 @@ import { doubtsAbout } from "../../backup/fit.ts";
 import { isInPlace } from "../../backup/journal.ts";
 import type { NodeSpec } from "../../components/spec.ts";
 import { specOf } from "../../components/spec.ts";
+import { describeHold } from "../../engine/hold.ts";
 import { asFailure, Exit, Failure } from "../../errors.ts";
 import { gather } from "../../facts/user-data/gather.ts";
 import { formatDuration } from "../../format.ts";
@@ -13,10 +14,12 @@ import { bringUp } from "../bring-up.ts";
 import { confirm } from "../confirm.ts";
 import { withDiagnosis } from "../diagnosis.ts";
 import { takeLock } from "../exclusive.ts";
+import { regather } from "../generations.ts";
 import { loadNode, requireRoot } from "../load.ts";
 import { printable, printWarning } from "../output/print.ts";
 import type { Options } from "../program.ts";
 import { judge, replaceCluster } from "../replace-cluster.ts";
+import { holdOn } from "../roll-back.ts";
 import { recordedRun } from "../run.ts";
 
 interface RestoreOptions extends Options {
@@ -31,7 +34,10 @@ export async function restore(options: RestoreOptions, file: string): Promise<nu
   // A refusal comes before the run, so that it does not take the place of a working node's last result.
   const backup = await verifyBackup(resolve(file), signal);
   const waiter = { signal, waiting: printWarning };
-  const gathered = await gather(options.config ?? [], waiter);
+  const present = await gather(options.config ?? [], waiter);
+  const hold = await holdOn(present);
+  if (hold) printWarning(`${describeHold(hold)}; the restore uses the one before it`);
+  const gathered = hold ? await regather(hold.sources) : present;
   const loaded = await loadNode(gathered, waiter, { patient: true, early: true });
   const inPlace = await isInPlace(backup.snapshot.sha256);
   if (!inPlace) {

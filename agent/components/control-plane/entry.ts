@@ -14,7 +14,9 @@ export interface Entry {
 }
 
 export function clusterKeys({ config }: NodeSpec): ClusterKeysResource[] {
-  return joinsCluster(config) ? [{ ...place("cluster-keys", "the cluster's keys"), join: config.join }] : [];
+  return joinsCluster(config)
+    ? [{ ...place("cluster-keys", "the cluster's keys"), join: config.join, dataDirectory: dataOf(config) }]
+    : [];
 }
 
 export function admission(node: NodeSpec, pki: ControlPlanePki): AdmittedResource[] {
@@ -28,8 +30,12 @@ export function admission(node: NodeSpec, pki: ControlPlanePki): AdmittedResourc
       machine: { id: node.host.machineId, addresses: node.firstAddresses },
       version: node.version ?? "",
       settings: node.published as ClusterSettings,
-      runsEtcd: runsEtcd(config),
+      dataDirectory: dataOf(config),
       timeoutMs: config.join.timeout,
     },
   ];
+}
+
+function dataOf(config: NodeSpec["config"]): string | undefined {
+  return runsEtcd(config) ? config.etcd.data_dir : undefined;
 }

@@ -9,6 +9,7 @@ import { minorNumber } from "../../config/versions.ts";
 import { Exit, Failure } from "../../errors.ts";
 import type { ClusterSettings } from "../../facts/cluster.ts";
 import { CLUSTER_CA } from "../../paths.ts";
+import { isMember } from "../etcd/data.ts";
 import type { Machine } from "../join/admission.ts";
 import { checkNameIsFree } from "../join/admission.ts";
 import type { JoinSettings } from "../join/bootstrap-access.ts";
@@ -29,18 +30,19 @@ import { fetchKeys } from "./sealed-keys.ts";
 export interface ClusterKeysResource extends Resource {
   kind: "cluster-keys";
   join: JoinSettings;
+  /** Where it keeps etcd's data. One that has data has entered already, and needs nobody's leave to start. */
+  dataDirectory?: string;
 }
 
 /** The condition that it fits the cluster. It is asked until the node's own API server has served. */
-export interface AdmittedResource extends Resource {
+export interface AdmittedResource extends Resource, Pick<ClusterKeysResource, "dataDirectory"> {
   kind: "admitted";
   endpoint: string;
   name: string;
   machine: Machine;
   version: string;
   settings: ClusterSettings;
-  /** Its member of etcd shows whether a control plane of the same name is still there. */
-  runsEtcd: boolean;
+
   timeoutMs: number;
 }
 
@@ -50,8 +52,8 @@ export const clusterKeysKind: Kind<ClusterKeysResource, { fetched: true }> = {
     if (ca) checkSameCluster(settings, ca);
   },
 
-  observe: async ({ join: settings }, { memory, facts }) =>
-    settings.certificate_key && !memory && !facts.api
+  observe: async ({ join: settings, dataDirectory }, { memory, facts }) =>
+    settings.certificate_key && !memory && !facts.api && !(await isMember(dataDirectory))
       ? { action: "create", reason: `from ${settings.endpoint}` }
       : undefined,
 
@@ -87,7 +89,7 @@ export const clusterKeysKind: Kind<ClusterKeysResource, { fetched: true }> = {
 
 export const admittedKind: Kind<AdmittedResource> = {
   async settle(resource, context) {
-    if (context.facts.api) return;
+    if (context.facts.api || (await isMember(resource.dataDirectory))) return;
     await using kube = connectKube({ ...(await readAdminAccess()), server: resource.endpoint }, context.signal);
     const facts = await until(context, resource.timeoutMs, async () => {
       const [version, settings, info, { items }] = await Promise.all([
@@ -104,7 +106,8 @@ export const admittedKind: Kind<AdmittedResource> = {
         });
       }
       checkFit(resource, version, settings);
-      const returns = resource.runsEtcd && items.some(({ metadata }) => metadata.name === resource.name);
+      // Its member of etcd shows whether a control plane of the same name is still there.
+      const returns = resource.dataDirectory && items.some(({ metadata }) => metadata.name === resource.name);
       if (!returns) await checkNameIsFree(kube, resource.name, resource.machine);
       const others = items.filter(({ metadata }) => metadata.name !== resource.name);
       // Each control plane publishes this address, so all must agree on it.

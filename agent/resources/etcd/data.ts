@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { certificatesIn, publicKeyHash } from "../../clients/certificates.ts";
-import { makeDirectory, readText, statLink } from "../../clients/files.ts";
+import { ifPresent, makeDirectory, readText, removeFile, statLink, writeAtomically } from "../../clients/files.ts";
 import { readStored, writeStored } from "../../clients/stored.ts";
 import { readReferenced } from "../../config/referenced.ts";
 import { fingerprint } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
+import { RUN_DIR } from "../../paths.ts";
 import type { AuthorityResource } from "../pki/authority.ts";
 import { type Kind, type Placement, place, type Resource, type View } from "../resource.ts";
 import { isMounted } from "./mount.ts";
@@ -21,6 +23,8 @@ export interface EtcdDataResource extends Resource {
   authorities: { setting: string; certPath: string; supplied?: string }[];
   /** The node has worked, so there must be data. */
   expected: boolean;
+  /** With no data, it would begin a cluster by itself. */
+  alone: boolean;
   /** The user vouches for whatever is there. */
   adopt: boolean;
 }
@@ -44,6 +48,10 @@ interface Label {
 
 export const ETCD_LABEL = "node-agent.json";
 const FORMAT = 1;
+/** Without this, which no reboot keeps, etcd's unit does not start on an empty directory. */
+const MAY_BEGIN = `${RUN_DIR}/etcd-may-begin`;
+/** How a reset renames the data of a member that left its cluster. */
+export const SET_ASIDE = "member.left-";
 
 export const etcdDataKind: Kind<EtcdDataResource, { id: string }> = {
   async vet(resource, view) {
@@ -77,8 +85,17 @@ export const etcdDataKind: Kind<EtcdDataResource, { id: string }> = {
     await context.remember({ id: wanted.id });
   },
 
+  async settle({ directory }) {
+    await ((await isMember(directory)) ? removeFile(MAY_BEGIN) : writeAtomically(MAY_BEGIN, ""));
+  },
+
   forStorage: (resource) => ({ ...resource, expected: true, adopt: false }),
 };
+
+/** etcd makes `member` even when it then fails to join, but its log only once it is one. */
+export async function isMember(dataDirectory: string | undefined): Promise<boolean> {
+  return dataDirectory !== undefined && (await statLink(join(dataDirectory, "member/wal"))) !== undefined;
+}
 
 function labelPath({ directory }: EtcdDataResource): string {
   return join(directory, ETCD_LABEL);
@@ -104,6 +121,19 @@ async function inspect(
       summary: `etcd has run on this node, but ${directory} holds no data`,
       remedy:
         "Nothing was started. Put the data back, or check etcd.data_dir. If the cluster has other control planes, add the [join] that `agent token create --control-plane` prints there. To begin an empty cluster, run `agent up --adopt`.",
+    });
+  }
+  if (
+    !data &&
+    resource.alone &&
+    !adopt &&
+    (await ifPresent(readdir(directory)))?.some((name) => name.startsWith(SET_ASIDE))
+  ) {
+    throw new Failure(Exit.config, {
+      id: "etcd-member-left",
+      summary: "this node has left its cluster, and its config would begin another",
+      remedy:
+        "Nothing was started. To join again, use what `agent token create --control-plane` prints there. To begin an empty cluster, run `agent up --adopt`.",
     });
   }
   const foreign = data && !adopt ? whyForeign(label, wanted, memory?.id) : undefined;

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { hostOf, hostPort } from "../../cidr.ts";
 import type { EtcdMember } from "../../clients/etcd.ts";
 import { readText, removeFile, statLink, writeAtomically } from "../../clients/files.ts";
@@ -10,6 +9,7 @@ import { whileAlive } from "../health.ts";
 import type { Context, Kind, Resource } from "../resource.ts";
 import type { EtcdTarget } from "./access.ts";
 import { askEtcd } from "./access.ts";
+import { isMember } from "./data.ts";
 import type { MemberState } from "./membership.ts";
 import { healthyEndpoints, labelOf, readMembers, removeMember, troublesOf } from "./membership.ts";
 
@@ -37,7 +37,7 @@ const JOINING_FILE = `${STATE_DIR}/etcd-joining.env`;
 const FIRST_LOOK_MS = 1500;
 
 export const seatKind: Kind<SeatResource> = {
-  observe: async (resource) => ((await hasData(resource)) ? undefined : { action: "create" }),
+  observe: async (resource) => ((await isMember(resource.dataDirectory)) ? undefined : { action: "create" }),
 
   async apply(resource, context) {
     const { peers, mayFound, timeoutMs } = resource;
@@ -51,12 +51,7 @@ export const seatKind: Kind<SeatResource> = {
   },
 };
 
-/** etcd makes `member` even when it then fails to join, but its log only once it is one. */
-async function hasData({ dataDirectory }: SeatResource): Promise<boolean> {
-  return (await statLink(join(dataDirectory, "member/wal"))) !== undefined;
-}
-
-function anyAnswers(target: EtcdTarget, signal: AbortSignal): Promise<boolean> {
+export function anyAnswers(target: EtcdTarget, signal: AbortSignal): Promise<boolean> {
   const asking = target.endpoints.map((endpoint) =>
     askEtcd({ ...target, endpoints: [endpoint] }, signal, (etcd) => etcd.members(), FIRST_LOOK_MS),
   );
@@ -70,7 +65,7 @@ function anyAnswers(target: EtcdTarget, signal: AbortSignal): Promise<boolean> {
 async function takeSeat(resource: SeatResource, target: EtcdTarget, context: Context): Promise<void> {
   const { name, peerUrl } = resource;
   const members = await readMembers(target, context.signal);
-  if (await hasData(resource)) return;
+  if (await isMember(resource.dataDirectory)) return;
 
   const former = members.find((member) => member.clientUrl && (member.name === name || member.peerUrl === peerUrl));
   if (former) {

@@ -9,8 +9,9 @@ export interface PullResource extends Resource {
   kind: "pull";
   image: string;
   criSocket: string;
-  /** This run may yet import it, or set up the registry that has it. */
-  mayArrive: boolean;
+  mayBeImported: boolean;
+  /** This run may yet set up the registry that has it, so an early failure proves nothing. */
+  ownRegistries: boolean;
   /** The kubelet has credentials that the agent lacks, so a failure here proves nothing. */
   optional: boolean;
 }
@@ -18,7 +19,10 @@ export interface PullResource extends Resource {
 export const pullKind: Kind<PullResource> = {
   async prepare(resource, context) {
     const runs = (await runProbe({ criSocket: resource.criSocket }, context.signal)) === undefined;
-    if (runs && !resource.mayArrive) await pull(resource, Exit.artifact, context);
+    if (!runs || resource.mayBeImported) return;
+    await pull(resource, Exit.artifact, context).catch((error) =>
+      resource.ownRegistries && error instanceof Failure ? undefined : Promise.reject(error),
+    );
   },
 
   async observe({ image, criSocket }, { signal }) {

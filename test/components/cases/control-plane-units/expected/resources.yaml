@@ -817,6 +817,7 @@ etcd's data in /var/lib/etcd:
   firstMembers:
     - node-1=10.1.0.5
   expected: false
+  alone: true
   adopt: false
   authorities:
     - setting: pki.etcd_ca
@@ -2337,14 +2338,25 @@ a pod starts:
     - containerd.service
     - kubelet.service
   timeoutMs: 300000
+etcd is fit for an upgrade:
+  kind: etcd-quorum
+  needs: []
+  etcd:
+    endpoints:
+      - https://127.0.0.1:2379
+    caPath: /etc/kubernetes/pki/etcd/ca.crt
+    certPath: /etc/kubernetes/pki/apiserver-etcd-client.crt
+    keyPath: /etc/kubernetes/pki/apiserver-etcd-client.key
+  holder: node-1
+  timeoutMs: 1800000
 change of version:
   kind: version-step
   needs:
     - turn to restart
-    - etcd can spare this member
+    - etcd is fit for an upgrade
   guards:
     - turn to restart
-    - etcd can spare this member
+    - etcd is fit for an upgrade
   kubernetes:
     from: 1.33.4
     to: 1.33.4

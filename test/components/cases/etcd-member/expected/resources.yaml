@@ -240,6 +240,7 @@ etcd's data in /var/lib/etcd:
   firstMembers:
     - node-1=10.1.0.5
   expected: false
+  alone: true
   adopt: false
   authorities:
     - setting: pki.etcd_ca
