@@ -61,9 +61,10 @@ export function worker(node: NodeSpec, standing: Standing): Resource[] {
   const registered = registration(wanted, { needs: [agent.ready, ...reachApiAfter], provisional: !node.clusterKnown });
   const network = bridge(node, [registered, ...plugins]);
 
+  // Baked programs are verified in this order, which is that in which they are needed.
   return [
-    ...[...machine, ...proxy, ...standing.resources, ...plugins, manifests, ...ownPods(node)],
-    ...[...runtime.resources, ...agent.resources, registered, ...network],
+    ...[...machine, ...proxy, ...standing.resources, manifests, ...ownPods(node)],
+    ...[...runtime.resources, ...agent.resources, ...plugins, registered, ...network],
     ...kubeProxy(node, standing, registered),
     ...[...flannel.resources, ...problemDetector(node, standing, registered), ...watchdogTimer(node, agent.ready)],
     ...finishLine(node, registered, [runtime.service, agent.service, ...plugins, ...network, ...flannel.cni]),

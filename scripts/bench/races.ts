@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import type { Table } from "../../agent/data.ts";
 import { agentNode, joinSettings, roleSettings } from "../../test/lab/agent.ts";
+
 import {
   bridgePods,
   FIRST_POD_RANGE,
@@ -12,7 +13,7 @@ import {
   type LabNode,
   prepareForKubeadm,
 } from "../../test/lab/index.ts";
-import { PROJECT } from "../../test/lab/layout.ts";
+import { KUBERNETES_VERSION, PROJECT } from "../../test/lab/layout.ts";
 
 /** Ways to bring a node up. Each makes a fresh node, and gives the seconds until a scheduled pod ran there. */
 export type Races = Record<string, (name: string) => Promise<number>>;
@@ -84,7 +85,7 @@ export function crowdRaces(lab: Lab, cluster: KubeadmCluster): Races {
 }
 
 export function workerSettings(cluster: KubeadmCluster): Table {
-  return { ...joinSettings(cluster), network: { provider: "bridge" } };
+  return { ...joinSettings(cluster), network: { provider: "bridge" }, kubernetes: { version: KUBERNETES_VERSION } };
 }
 
 async function agentRacer(lab: Lab, name: string, settings: Table, baked: boolean): Promise<Racer> {

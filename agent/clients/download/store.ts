@@ -57,7 +57,10 @@ export function openStore(root: string, limits: Partial<Limits> = {}): Store {
   async function fetch(source: Source, job: Job, rehash: boolean): Promise<Stored> {
     const { signal } = job.watcher;
     const known = await knownDigest(source);
-    const found = known && (await inTurn(entryPath(source, known), signal, (entry) => reuse(entry, known, rehash)));
+    const look = async (): Promise<Stored | undefined> =>
+      known && inTurn(entryPath(source, known), signal, (entry) => reuse(entry, known, rehash));
+    // Hashed side by side, entries would share one core and all finish last. In turn, the first can start meanwhile.
+    const found = await (rehash ? inTurn(entries, signal, look) : look());
     if (found) return found;
 
     // A remembered digest is not used for a new download: if upstream has replaced the file, none would ever match.

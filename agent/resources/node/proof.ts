@@ -38,6 +38,8 @@ interface Proved {
 const POD_NAME = "node-agent-proof";
 /** The kubelet retries a failed sandbox, and an add-on may need a while after it has written its config. */
 const FAILURE_PATIENCE_MS = 60_000;
+/** Any pod is proof, and ours would slow the user's first. So it waits for theirs to arrive, and to start. */
+const COURTESY_MS = { free: 400, busy: 2000 };
 
 export const proofKind: Kind<ProofResource, Proved> = {
   async observe(resource, view) {
@@ -68,15 +70,16 @@ async function invocations({ units }: ProofResource, { signal }: View): Promise<
   return states.map(({ invocation }) => invocation).join(" ");
 }
 
-/** A static pod is critical to the kubelet, which would evict someone's pod to make room for it. */
-async function isFull({ name, maxPods }: ProofResource, context: Context<Proved>): Promise<boolean> {
+/** A static pod is critical to the kubelet, which on a full node would evict someone's pod to make room for it. */
+async function roomFor({ name, maxPods }: ProofResource, context: Context<Proved>): Promise<"full" | "busy" | "free"> {
   await using kube = await connectAsNode(context);
   const [node, pods] = await Promise.all([
     kube.get<NodeObject>(nodePath(name)),
-    kube.get<{ items: { metadata: { name: string } }[] }>(livePodsPath(name)),
+    kube.get<{ items: { metadata: { name: string }; status: { phase: string } }[] }>(livePodsPath(name)),
   ]);
   const others = pods?.items.filter(({ metadata }) => metadata.name !== `${POD_NAME}-${name}`) ?? [];
-  return others.length >= Math.min(maxPods, Number(node?.status.allocatable?.pods ?? maxPods));
+  if (others.length >= Math.min(maxPods, Number(node?.status.allocatable?.pods ?? maxPods))) return "full";
+  return others.some(({ status }) => status.phase === "Pending") ? "busy" : "free";
 }
 
 /** Gives `false` if there is no room for one. */
@@ -87,9 +90,12 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
   return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
     const seen = await hasPodSince(cri, changedAtMs).catch((error) => errorMessage(error));
     if (seen === true) return true;
-    if (!asked && (await isFull(resource, context))) return false;
-    if (!asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
-    asked = true;
+    if (!asked && waitedMs >= COURTESY_MS.free) {
+      const room = await roomFor(resource, context);
+      if (room === "full") return false;
+      asked = waitedMs >= COURTESY_MS[room];
+      if (asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
+    }
 
     const trouble = seen || (waitedMs > 2000 ? await kubeletComplaint(POD_NAME, context.signal) : undefined);
     const cause = {

@@ -89,22 +89,6 @@ cluster membership:
   needs:
     - cluster membership
   mode: "644"
-artifact cni-plugins:
-  kind: artifact
-  needs: []
-  source:
-    name: cni-plugins
-    urls:
-      - https://github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-amd64-v1.9.1.tgz
-    digest:
-      algorithm: sha256
-      hex: b98f74a0f8522f0a83867178729c1aa70f2158f90c45a2ca8fa791db1c76b303
-    digestOrigin: the built-in catalog
-    format: tar
-  version: 1.9.1
-  directory: /opt/cni/bin
-  method: fill
-  programs: []
 /etc/kubernetes/manifests/.node-agent:
   kind: file
   needs: []
@@ -272,6 +256,22 @@ kubelet answers:
   probe:
     url: http://127.0.0.1:10248/healthz
   timeoutMs: 300000
+artifact cni-plugins:
+  kind: artifact
+  needs: []
+  source:
+    name: cni-plugins
+    urls:
+      - https://github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-amd64-v1.9.1.tgz
+    digest:
+      algorithm: sha256
+      hex: b98f74a0f8522f0a83867178729c1aa70f2158f90c45a2ca8fa791db1c76b303
+    digestOrigin: the built-in catalog
+    format: tar
+  version: 1.9.1
+  directory: /opt/cni/bin
+  method: fill
+  programs: []
 node registration:
   kind: registration
   needs:

@@ -90,22 +90,6 @@ cluster membership:
   needs:
     - cluster membership
   mode: "644"
-artifact cni-plugins:
-  kind: artifact
-  needs: []
-  source:
-    name: cni-plugins
-    urls:
-      - https://github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-amd64-v1.9.1.tgz
-    digest:
-      algorithm: sha256
-      hex: b98f74a0f8522f0a83867178729c1aa70f2158f90c45a2ca8fa791db1c76b303
-    digestOrigin: the built-in catalog
-    format: tar
-  version: 1.9.1
-  directory: /opt/cni/bin
-  method: copy
-  programs: []
 /etc/kubernetes/manifests/.node-agent:
   kind: file
   needs: []
@@ -287,6 +271,22 @@ kubelet answers:
   probe:
     url: http://127.0.0.1:10248/healthz
   timeoutMs: 300000
+artifact cni-plugins:
+  kind: artifact
+  needs: []
+  source:
+    name: cni-plugins
+    urls:
+      - https://github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-amd64-v1.9.1.tgz
+    digest:
+      algorithm: sha256
+      hex: b98f74a0f8522f0a83867178729c1aa70f2158f90c45a2ca8fa791db1c76b303
+    digestOrigin: the built-in catalog
+    format: tar
+  version: 1.9.1
+  directory: /opt/cni/bin
+  method: copy
+  programs: []
 node registration:
   kind: registration
   needs:
@@ -599,7 +599,6 @@ hook done:
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/kubelet.conf
-    - artifact cni-plugins
     - /etc/kubernetes/manifests/.node-agent
     - /etc/docker/daemon.json
     - /etc/systemd/system/docker.service.d/node-agent.conf
@@ -616,6 +615,7 @@ hook done:
     - /var/lib/kubelet/registration.env
     - kubelet.service
     - kubelet answers
+    - artifact cni-plugins
     - node registration
     - artifact flanneld
     - artifact flannel

@@ -95,19 +95,6 @@ cluster membership:
     - cluster membership
   provisional: true
   mode: "644"
-artifact cni-plugins:
-  kind: artifact
-  needs: []
-  provisional: true
-  source:
-    name: cni-plugins
-    urls: []
-    checksumUrls: []
-    digestOrigin: the published checksum file
-    format: tar
-  directory: /opt/cni/bin
-  method: fill
-  programs: []
 /etc/kubernetes/manifests/.node-agent:
   kind: file
   needs: []
@@ -262,6 +249,19 @@ kubelet answers:
   probe:
     url: http://127.0.0.1:10248/healthz
   timeoutMs: 300000
+artifact cni-plugins:
+  kind: artifact
+  needs: []
+  provisional: true
+  source:
+    name: cni-plugins
+    urls: []
+    checksumUrls: []
+    digestOrigin: the published checksum file
+    format: tar
+  directory: /opt/cni/bin
+  method: fill
+  programs: []
 node registration:
   kind: registration
   needs:
