@@ -8,6 +8,10 @@ export interface AgentRecords {
   hasWorked: boolean;
   /** Why the config is not valid. */
   configFault?: Cause;
+  /** Why it could not be had. */
+  configUnread?: string;
+  /** Where the agent mounts the config's disks. */
+  mounts: string[];
   /** Why the records cannot be read. */
   recordsFault?: string;
   lastRun?: { outcome: string; exit?: number; cause?: Cause; waiting?: string };

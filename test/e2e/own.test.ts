@@ -100,6 +100,19 @@ describe("files", () => {
     await expectSettled();
   });
 
+  test("doctor reads the config, sees no drift, and keeps the files out of its bundle", async () => {
+    const { stdout } = await node.agent(
+      "doctor",
+      "--json",
+      "--only=config-invalid,file-changed",
+      "--bundle=/root/ticket.tgz",
+    );
+    expect(JSON.parse(stdout).checks.map(({ status }) => status)).toEqual(["passed", "passed"]);
+    const config = JSON.parse(await node.sh("tar -xOf /root/ticket.tgz doctor/config.json"));
+    expect(config.files["/etc/issue"]).toEqual({ content: "(5 bytes)" });
+    expect(await node.sh("tar -xOf /root/ticket.tgz")).not.toContain("hunter2");
+  });
+
   test("drift is shown and mended, and what leaves the config is put back", async () => {
     await node.sh("chown root /srv/binary; echo edited >/srv/filled; chmod 644 /srv/password");
     expect(await node.agent("plan", "--check")).toMatchObject({

@@ -1,15 +1,17 @@
 import { stripVTControlCharacters } from "node:util";
 import { gzipSync } from "node:zlib";
 import { TAR_END, tarEntry } from "../../clients/tar-writer.ts";
+import { isTable, mapValues } from "../../data.ts";
 import { gather } from "../../doctor/bundle.ts";
 import { redact, secretsSeenIn } from "../../doctor/redact.ts";
 import { hostProbe } from "../../facts/probe.ts";
-import { count } from "../../format.ts";
+import { count, displayUrl } from "../../format.ts";
 import { writeOutput } from "../output/file.ts";
 import { hideSecrets, MASK, scrub, scrubbed } from "../output/secrets.ts";
 import { formatReport, reportAsJson } from "./doctor-output.ts";
 import type { Diagnosis } from "./doctor-records.ts";
-import { readConfig } from "./doctor-records.ts";
+
+const OWN_TEXTS = ["content", "drop_ins", "script", "command"];
 
 /** Built in memory, as the disk may be full. */
 export async function writeBundle(path: string, diagnosis: Diagnosis, signal: AbortSignal): Promise<void> {
@@ -18,8 +20,10 @@ export async function writeBundle(path: string, diagnosis: Diagnosis, signal: Ab
   // What a config gives away as a secret is masked in the logs too.
   for (const [name, text] of parts) if (name.startsWith("files/")) hideSecrets(secretsSeenIn(text));
   // A config that does not parse is left out, since its secrets cannot be told from the rest.
-  const { data } = await readConfig(signal);
-  if (data) parts.set("config.json", JSON.stringify(scrubbed(data), null, 2));
+  const { data, lastWorked } = diagnosis.config;
+  const config = data ?? lastWorked;
+  if (config)
+    parts.set(data ? "config.json" : "config-last-worked.json", JSON.stringify(scrubbed(outline(config)), null, 2));
   parts.set("findings.json", JSON.stringify(scrubbed(reportAsJson(diagnosis)), null, 2));
   parts.set("findings.txt", stripVTControlCharacters(formatReport(diagnosis, process.stdout)));
 
@@ -33,6 +37,15 @@ export async function writeBundle(path: string, diagnosis: Diagnosis, signal: Ab
   process.stderr.write(
     `Wrote ${count(parts.size, "file")} to ${path}. Secrets are masked; names and addresses are not.\n`,
   );
+}
+
+/** A config with the size of each of the user's own texts in its place: any of them may hold a secret that has no mark. */
+export function outline(value: unknown, isOwnText = false): unknown {
+  if (Array.isArray(value)) return value.map((item) => outline(item, isOwnText));
+  if (isTable(value)) return mapValues(value, (item, key) => outline(item, isOwnText || OWN_TEXTS.includes(key)));
+  if (typeof value !== "string") return value;
+  if (isOwnText || value.includes("\n")) return `(${count(Buffer.byteLength(value), "byte")})`;
+  return /^https?:\/\/\S*\?/i.test(value) ? displayUrl(value) : value;
 }
 
 /** Value by value, so that it stays JSON. */

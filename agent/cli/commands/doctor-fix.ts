@@ -23,7 +23,10 @@ export async function fix(
   const tried = new Set<string>();
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const commands = repairsFor(diagnosis, tried);
+    const { withheld } = diagnosis.config;
     if (commands.length === 0) {
+      if (withheld && diagnosis.report.causes.some(({ upMends }) => upMends))
+        say(`\`agent up\` may mend this, but is left to you: ${withheld}. See \`agent plan\` first.`);
       if (round === 0 && diagnosis.report.causes.length > 0) say("Nothing here is safe to repair unattended.\n");
       break;
     }
@@ -39,11 +42,11 @@ export async function fix(
   return diagnosis;
 }
 
-function repairsFor({ report, canRunUp }: Diagnosis, tried: Set<string>): string[][] {
+function repairsFor({ report, config }: Diagnosis, tried: Set<string>): string[][] {
   const direct = report.causes.flatMap(({ repair = [] }) =>
     repair.every((argv) => tried.has(String(argv))) ? [] : repair,
   );
-  const needsUp = canRunUp && !tried.has(String(UP)) && report.causes.some(({ upMends }) => upMends);
+  const needsUp = config.canRunUp && !tried.has(String(UP)) && report.causes.some(({ upMends }) => upMends);
   return [...direct, ...(needsUp ? [UP] : [])];
 }
 

@@ -7,6 +7,7 @@ import { requireRoot } from "../load.ts";
 import { writeOutput } from "../output/file.ts";
 import { printJson, printResult } from "../output/print.ts";
 import type { Options } from "../program.ts";
+import { readOwnConfig } from "./doctor-config.ts";
 import { formatReport, reportAsJson } from "./doctor-output.ts";
 import type { Diagnosis } from "./doctor-records.ts";
 import { diagnose, hasError } from "./doctor-records.ts";
@@ -31,7 +32,7 @@ export async function doctor(options: DoctorOptions): Promise<number> {
   }
   if (options.fix) requireRoot("doctor --fix");
   const signal = interruption();
-  const look = (): Promise<Diagnosis> => diagnose(checks, signal, options.passive);
+  const look = async (): Promise<Diagnosis> => diagnose(checks, signal, options.passive, await readOwnConfig(signal));
 
   try {
     let diagnosis = await look();

@@ -3,6 +3,7 @@ import { CONFIG_FILE } from "../../../paths.ts";
 import { LINKS } from "../../chain.ts";
 import type { NodeCheck } from "../../declare.ts";
 import { restartUnit } from "../../declare.ts";
+import { asRoot } from "../../exam.ts";
 import { nodeServices } from "../../node/services.ts";
 import { unitNamed } from "../../node/units.ts";
 
@@ -10,7 +11,12 @@ export const AGENT_CHECKS: NodeCheck[] = [
   {
     id: "config-invalid",
     verifies: "the agent's config, if there is one, is valid",
-    async run({ agent: { configFault, hasWorked } }) {
+    async run(exam) {
+      const { configFault, configUnread, hasWorked } = exam.agent;
+      if (configUnread) {
+        asRoot(exam);
+        throw new Error(configUnread);
+      }
       if (!configFault) return undefined;
       const { summary, evidence = [], remedy = "Correct it, and check with: agent validate" } = configFault;
       return {

@@ -16,6 +16,8 @@ import { serviceNamed } from "../../node/services.ts";
 const FEWEST_BYTES = 4e6;
 const FEWEST_INODES = 20;
 
+const OWN_DISKS = "the agent's [disks]";
+
 interface Filesystem {
   path: string;
   users: DataDirectory[];
@@ -83,15 +85,18 @@ export const STORAGE_CHECKS: NodeCheck[] = [
         ...[...(fstab ?? "").matchAll(/^[ \t]*[^#\s]\S*[ \t]+(\/\S+)/gm)].map(
           ([, path = ""]) => [path, "/etc/fstab"] as const,
         ),
+        ...exam.agent.mounts.map((path) => [path, OWN_DISKS] as const),
       ]);
       return Promise.all(
         [...declared].map(async ([path, source]) => {
           const users = directories.filter((directory) => `${directory.path}/`.startsWith(join(path, "/")));
           const real = (await exam.probe.realPath(path).catch(() => undefined)) ?? path;
-          if (users.length === 0 || mounts.some((mount) => mount.path === real)) return undefined;
+          if ((users.length === 0 && source !== OWN_DISKS) || mounts.some((mount) => mount.path === real))
+            return undefined;
           return {
+            severity: users.length > 0 ? ("error" as const) : ("warning" as const),
             breaks: users.map(({ link }) => link),
-            summary: `the disk for ${users[0]?.path} is not mounted`,
+            summary: `the disk for ${users[0]?.path ?? path} is not mounted`,
             evidence: [`${source} expects a mount at ${path}, and there is none`],
             remedy: `Attach the disk, mount it at ${path} and restart its service. Do not start that on the bare directory.`,
           };
