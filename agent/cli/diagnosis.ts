@@ -10,6 +10,9 @@ const WAITS: [step: RegExp, link: Link][] = [
   [/^kubelet answers$/, "kubelet"],
   [/^etcd answers$/, "etcd"],
   [/^(static pod kube-apiserver|kube-apiserver answers)$/, "kube-apiserver"],
+  [/^(static pod kube-controller-manager|kube-controller-manager answers)$/, "kube-controller-manager"],
+  [/^(static pod kube-scheduler|kube-scheduler answers)$/, "kube-scheduler"],
+  [/^kube-proxy answers$/, "kube-proxy"],
   [/^node (is |registration)/, "node"],
   [/^a pod starts$/, "pods"],
 ];

@@ -3,7 +3,7 @@ import type { Probe } from "../facts/probe.ts";
 
 /** What the agent's own records say. All of it is optional: another tool may have made the node. */
 export interface AgentRecords {
-  /** The units that the agent has set up. */
+  /** The units that the agent has set up and starts. */
   units: string[];
   hasWorked: boolean;
   /** Why the config is not valid. */

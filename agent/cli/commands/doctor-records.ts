@@ -60,10 +60,11 @@ async function readLedger(): Promise<Omit<AgentRecords, "configFault" | "lastRun
   try {
     const { entries, generations } = await openLedger(STATE_DIR);
     const last = generations.at(-1);
-    const units = [...entries].filter(([, { kind }]) => kind === "unit").map(([id]) => id);
     const stored =
       last && (await readStored<{ resources: Resource[] }>(join(STATE_DIR, "generations", `${last.number}.json`), 1));
     const resources = stored?.resources ?? [];
+    const unstarted = resources.filter((resource) => isUnit(resource) && resource.passive).map(({ id }) => id);
+    const units = [...entries].filter(([id, { kind }]) => kind === "unit" && !unstarted.includes(id)).map(([id]) => id);
     const effects = resources
       .filter(isUnit)
       .flatMap(({ id, inPlaceIf }) => (inPlaceIf ? [{ unit: id, tests: inPlaceIf }] : []));

@@ -38,6 +38,8 @@ export interface ServiceState {
 }
 
 const CLUSTER_PROGRAMS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"] as const;
+/** Daemons that are part of the chain where the agent has set them up. */
+const DAEMONS: Record<string, Link> = { "node-agent-balancer": "api", flanneld: "traffic" };
 const LOG_LINES = 600;
 const LOG_BYTES = 200_000;
 
@@ -52,15 +54,22 @@ export const nodeServices = fact(async (exam): Promise<Service[]> => {
     const unit = units.find((other) => other.name === `${name}.service`);
     const manifest = manifests.find(({ pod }) => pod?.metadata.name === name);
     if (unit && exam.agent.units.includes(unit.name)) return [unitService(unit, name)];
-    if (manifest) return [podService(manifest, name)];
+    if (manifest) return [podService(manifest, name, name)];
     // A package may have left a unit that nobody uses.
     const inUse = unit && (unit.properties.UnitFileState === "enabled" || unit.running);
     return inUse ? [unitService(unit, name)] : [];
+  });
+  const daemons = Object.entries(DAEMONS).flatMap(([name, link]) => {
+    const unit = units.find((other) => other.name === `${name}.service`);
+    const manifest = manifests.find(({ pod }) => pod?.metadata.name === name);
+    if (unit) return [unitService(unit, link)];
+    return manifest ? [podService(manifest, name, link)] : [];
   });
   return [
     ...runtime.map((unit) => unitService(unit, "runtime")),
     ...(kubelet ? [unitService(kubelet.unit, "kubelet")] : []),
     ...others,
+    ...daemons,
   ];
 });
 
@@ -143,7 +152,7 @@ export function joinLongValues(log: string[]): string[] {
   );
 }
 
-function podService({ path, pod }: Manifest, name: (typeof CLUSTER_PROGRAMS)[number]): Service {
+function podService({ path, pod }: Manifest, name: string, link: Link): Service {
   const { command = [], args = [], volumeMounts = [] } = pod?.spec.containers[0] ?? {};
   const hostPath = (inside: string): string => {
     const mount = volumeMounts
@@ -179,7 +188,7 @@ function podService({ path, pod }: Manifest, name: (typeof CLUSTER_PROGRAMS)[num
   return {
     name,
     title: `the ${name} pod`,
-    link: name,
+    link,
     files: [path],
     flags,
     hostPath,

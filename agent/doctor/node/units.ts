@@ -30,6 +30,8 @@ const PROPERTIES = [
     "UnitFileState",
     "Result",
     "NRestarts",
+    "Type",
+    "RemainAfterExit",
     "MainPID",
     "MemoryMax",
   ],

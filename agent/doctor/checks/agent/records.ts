@@ -84,12 +84,12 @@ export const DRIFT_CHECKS: NodeCheck[] = [
     needs: ["traffic"],
     async run(exam) {
       const { effects, lastRun } = exam.agent;
-      // A later run that did not finish may have replaced them.
-      if (lastRun && lastRun.outcome !== "succeeded") return undefined;
       const problems = effects.map(async ({ unit, tests }) => {
         if (!(await unitNamed(exam, unit))?.running) return undefined;
         for (const [program = "", ...args] of tests) {
           if ((await exam.probe.run(program, args, exam.signal)).ok) continue;
+          if (lastRun && lastRun.outcome !== "succeeded")
+            throw new Error("they differ from when the node last worked, but a later `agent up` may have changed them");
           return {
             summary: `the firewall rules of ${unit} are gone: did something flush them?`,
             evidence: [`this fails: ${[program, ...args].join(" ")}`],

@@ -249,19 +249,28 @@ export const UNIT_CHECKS: NodeCheck[] = [
     severity: "warning",
     needs: ["pods", "credential"],
     upMends: true,
-    run: async (exam) =>
-      (await systemdUnits(exam))
-        .filter(
-          ({ name, properties }) =>
-            !SERVICE_UNITS.includes(name) && ["inactive", "failed"].includes(properties.ActiveState ?? ""),
-        )
+    async run(exam) {
+      const [units, services] = await Promise.all([systemdUnits(exam), nodeServices(exam)]);
+      return units
+        .filter((unit) => !SERVICE_UNITS.includes(unit.name) && !services.some((service) => service.unit === unit))
+        .filter(({ properties }) => isDown(properties))
         .map(({ name, properties }) => ({
           summary: `${name} is ${properties.ActiveState}`,
           evidence: ["the agent set it up to be active"],
           remedy: `See \`journalctl -u ${name}\`, then run: agent up`,
-        })),
+        }));
+    },
   },
 ];
+
+/** A oneshot that has done its work is meant to be inactive, and so is a unit whose condition is not met. */
+function isDown(properties: SystemdUnit["properties"]): boolean {
+  const { ActiveState, Type, RemainAfterExit, ConditionResult, ConditionTimestampMonotonic } = properties;
+  const rests =
+    (Type === "oneshot" && RemainAfterExit === "no") ||
+    (ConditionResult === "no" && Number(ConditionTimestampMonotonic) > 0);
+  return ActiveState === "failed" || (ActiveState === "inactive" && !rests);
+}
 
 export function brokenProgram(path: string, fault: string, user: string, breaks: Link[]): Problem {
   const about = { breaks, summary: `${path} ${fault}`, evidence: [user] };
