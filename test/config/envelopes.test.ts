@@ -87,6 +87,7 @@ describe.each([
 test.each([
   "",
   "#!/bin/bash\nrole=worker\n",
+  ...["ROLE=web", 'ROLE="web"\n', "role=web,env=prod", "role=worker,env=prod", "include=base"],
   "#cloud-config\npackages: [: broken\n",
   '[settings.kubernetes]\napi-server = "x"\n',
   '{"ignition": {"version": "3.4.0"}}',
@@ -103,8 +104,14 @@ test.each([`// a note\n${WRAPPERS.ignition(WORKER)}`, WRAPPERS.cloudConfig(WORKE
   },
 );
 
-test("a config with a slip in it is still ours", async () => {
-  expect((await open("[join]\nendpoint = 10.0.0.1\n")).sources).toHaveLength(1);
+test.each([
+  "[join]\nendpoint = 10.0.0.1\n",
+  "role = etcd # bare\n",
+  'role = "wroker"',
+  'Role = "Worker"',
+  "include = https://a.test/b",
+])("a config with a slip in it is still ours: %j", async (content) => {
+  expect((await open(content)).sources).toHaveLength(1);
 });
 
 test("written files are merged in the order in which the node would read them", async () => {

@@ -43,6 +43,13 @@ export interface Unwrapped {
 }
 
 const MARK = /^\s*#\s*node-agent\b/i;
+/** Other tools' user-data has `ROLE=web` and the like, so such a key counts only with a value that could be ours. */
+const OUR_KEYS = [
+  /^[ \t]*(role|include)[ \t]*=[ \t]*["'[]/m,
+  /^[ \t]*role[ \t]*=[ \t]*["']?(worker|control-plane|etcd)["']?[ \t]*(#|$)/im,
+  /^[ \t]*include[ \t]*=[ \t"'[]*(https?|file):/im,
+  /^[ \t]*join\.\w+[ \t]*=/im,
+];
 const BASE64 = /^[A-Za-z0-9+/]{12,}={0,2}$/;
 
 /** Takes off gzip, base64, MIME, cloud-config and Ignition, and gives the configs inside. */
@@ -119,11 +126,8 @@ function looksLikeConfig(text: string): boolean {
   const tables = [...text.matchAll(/^[ \t]*\[+[ \t]*(\w+)/gm)].map(([, table = ""]) => table.toLowerCase());
   const known = keysOf(configSchema) ?? [];
   const mostlyKnown = tables.filter((table) => known.includes(table)).length * 2 > tables.length;
-  return (
-    mostlyKnown ||
-    tables.includes("join") ||
-    /^[ \t]*(role|include|join\.\w+)[ \t]*=/im.test(text.split(/^[ \t]*\[/m)[0] ?? "")
-  );
+  const top = text.split(/^[ \t]*\[/m)[0] ?? "";
+  return mostlyKnown || tables.includes("join") || OUR_KEYS.some((key) => key.test(top));
 }
 
 function natureOf(text: string): string {
