@@ -161,7 +161,9 @@ describe("disks", () => {
     expect(await node.read("/srv/my-data/inner/precious")).toBe("kept");
   });
 
-  test("does not wipe a mounted disk, nor mount over another", async () => {
+  test("does not wipe a mounted disk, nor mount over another or over etcd's data", async () => {
+    const overEtcd = { data: DATA, etcd: { device: partition, mount: "/var/lib/etcd" } };
+    expect((await refusal({ disks: overEtcd })).id).toBe("mount-hides-data");
     expect((await refusal({ disks: { data: { ...DATA, wipe: true }, inner: WIPED } })).id).toBe("disk-in-use");
     expect((await refusal({ disks: { data: { ...DATA, device: partition } } })).id).toBe("mount-point-taken");
   });

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import mountTemplate from "../../../units/disk.mount" with { type: "text" };
 import type { Disk } from "../../config/schema/disks.ts";
 import type { Config } from "../../config/schema/index.ts";
@@ -33,7 +34,8 @@ export function diskTools({ disks }: Config): string[] {
   ]);
 }
 
-export function storageOf({ disks }: Config, needs: Resource[]): Storage {
+export function storageOf({ disks, etcd, host }: Config, needs: Resource[]): Storage {
+  const vital = [join(etcd.data_dir, "member"), join(host.bin_dir, "agent")];
   const storage: Storage = { resources: [], mounts: [] };
   // A mount comes after those that it lies in.
   const outerFirst = Object.entries(disks).sort(([, a], [, b]) => (a.mount?.length ?? 0) - (b.mount?.length ?? 0));
@@ -43,7 +45,7 @@ export function storageOf({ disks }: Config, needs: Resource[]): Storage {
     if (device && path) {
       const file = mountUnit(name, device, path, disk);
       const placement = { needs: [...own, ...mountsAbove(path, storage.mounts)], restartOn: [file] };
-      const mount: MountResource = { ...place("mount", `${path} from its disk`, placement), path, device };
+      const mount: MountResource = { ...place("mount", `${path} from its disk`, placement), path, device, vital };
       own.push(file, mount);
     }
     if (disk.grow && path) {

@@ -6,6 +6,7 @@ import { Exit, Failure } from "../../errors.ts";
 import { deviceNumber, mountAt, readBlockDevice } from "../../facts/block.ts";
 import { mountUnitName } from "../../facts/data-mount.ts";
 import type { Kind, Resource } from "../resource.ts";
+import { refuseHiding } from "./hidden.ts";
 
 /**
  * A mount unit that is enabled and active. It has systemd reload for itself: the reload that services share waits for
@@ -15,11 +16,15 @@ export interface MountResource extends Resource {
   kind: "mount";
   path: string;
   device: string;
+  /** What it must not hide, of that which the config places. */
+  vital: string[];
 }
 
 export const mountKind: Kind<MountResource, { path: string }> = {
-  async vet(resource) {
+  async vet(resource, { memory }) {
     await isInPlace(resource);
+    // Once the disk has been there, it has the real data, whatever was written to the bare directory since.
+    if (!memory && !(await mountAt(resource.path))) await refuseHiding(resource.path, resource.vital);
   },
 
   async observe(resource, { changedInputs, signal }) {
