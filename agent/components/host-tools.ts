@@ -1,4 +1,5 @@
 import { runsEtcd } from "../config/rules/etcd.ts";
+import { minorOf } from "../config/versions.ts";
 import type { Expectations } from "../facts/expectations.ts";
 import { usesBalancer } from "./balancer.ts";
 import type { NodeSpec } from "./spec.ts";
@@ -19,7 +20,7 @@ export function toolsOf(node: NodeSpec): Expectations["tools"] {
   ];
 }
 
-function toolsForPods({ config, kubeProxy, provider }: NodeSpec): Expectations["tools"] {
+function toolsForPods({ config, kubeProxy, provider, version }: NodeSpec): Expectations["tools"] {
   const leftToOthers =
     config.network.provider === "none" && config.kube_proxy.run !== "auto" && kubeProxy.run !== "unit";
   const mode = kubeProxy.run === "unit" ? kubeProxy.mode : undefined;
@@ -28,6 +29,9 @@ function toolsForPods({ config, kubeProxy, provider }: NodeSpec): Expectations["
     ...(leftToOthers || (provider === "none" && mode === "nftables")
       ? []
       : [{ program: "iptables", why: "the pod network and Services need it" }]),
+    ...(mode && version && minorOf(version).proxyRunsConntrack
+      ? [{ program: "conntrack", why: `kube-proxy ${version} clears stale connections with it` }]
+      : []),
     ...(mode === "nftables" ? [{ program: "nft", why: "kube-proxy's nftables mode needs it" }] : []),
     ...(mode === "ipvs" ? [{ program: "ipset", why: "kube-proxy's IPVS mode needs it" }] : []),
   ];

@@ -6,10 +6,12 @@ import type { Resource } from "../resources/resource.ts";
 import { NOTICE } from "./formats/text.ts";
 import type { NodeSpec } from "./spec.ts";
 
-const IPVS_MODULES = ["ip_vs", "ip_vs_rr", "ip_vs_wrr", "ip_vs_sh", "nf_conntrack"];
+const IPVS_MODULES = ["ip_vs", "ip_vs_rr", "ip_vs_wrr", "ip_vs_sh"];
 
 export function kernelModules({ kubeProxy }: NodeSpec): string[] {
-  return ["overlay", "br_netfilter", ...(kubeProxy.run === "unit" && kubeProxy.mode === "ipvs" ? IPVS_MODULES : [])];
+  const ipvs = kubeProxy.run === "unit" && kubeProxy.mode === "ipvs";
+  // kube-proxy, as a unit or a pod, sets nf_conntrack's limits before any rule has loaded it, and exits if it cannot.
+  return ["overlay", "br_netfilter", "nf_conntrack", ...(ipvs ? IPVS_MODULES : [])];
 }
 
 export function host(node: NodeSpec): Resource[] {

@@ -6,6 +6,8 @@ export interface Minor {
   programs: Record<string, string>;
   /** Whether the kubelet runs on cgroup v1 without being told to. */
   cgroupV1: boolean;
+  /** kube-proxy clears stale UDP flows with the `conntrack` program. Later ones use netlink. */
+  proxyRunsConntrack?: true;
   /** Flags that the minor before this one still took. For the oldest: all that are still found in old scripts. */
   removedFlags: Record<string, string[]>;
 }
@@ -30,6 +32,7 @@ const MINORS: Record<number, Minor> = {
     coredns: "v1.11.3",
     programs: { containerd: "2.0.11", runc: "1.3.6", "cni-plugins": "1.9.1", crictl: "1.31.1", etcd: "3.5.33" },
     cgroupV1: true,
+    proxyRunsConntrack: true,
     removedFlags: {
       kubelet: [
         ...KLOG_FLAGS,

@@ -26,6 +26,11 @@ module br_netfilter:
   needs:
     - packages
   name: br_netfilter
+module nf_conntrack:
+  kind: module
+  needs:
+    - packages
+  name: nf_conntrack
 /etc/modules-load.d/node-agent.conf:
   kind: file
   needs: []
@@ -40,6 +45,7 @@ sysctl net.bridge.bridge-nf-call-iptables:
   needs:
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
   key: net/bridge/bridge-nf-call-iptables
   value: "1"
 sysctl fs.inotify.max_user_instances:
@@ -122,6 +128,7 @@ docker.service:
   needs:
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
     - flanneld.service
     - /etc/docker/daemon.json
     - /etc/systemd/system/docker.service.d/node-agent.conf
@@ -222,6 +229,7 @@ kubelet.service:
   needs:
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
     - /etc/modules-load.d/node-agent.conf
     - sysctl net.ipv4.ip_forward
     - sysctl net.bridge.bridge-nf-call-iptables
@@ -338,6 +346,7 @@ flanneld.service:
   needs:
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
     - artifact flanneld
     - /etc/systemd/system/flanneld.service
     - systemd daemon-reload
@@ -588,6 +597,7 @@ hook done:
     - /etc/network-environment
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
     - /etc/modules-load.d/node-agent.conf
     - sysctl net.ipv4.ip_forward
     - sysctl net.bridge.bridge-nf-call-iptables

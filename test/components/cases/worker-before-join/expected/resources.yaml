@@ -25,6 +25,11 @@ module br_netfilter:
   needs:
     - packages
   name: br_netfilter
+module nf_conntrack:
+  kind: module
+  needs:
+    - packages
+  name: nf_conntrack
 /etc/modules-load.d/node-agent.conf:
   kind: file
   needs: []
@@ -39,6 +44,7 @@ sysctl net.bridge.bridge-nf-call-iptables:
   needs:
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
   key: net/bridge/bridge-nf-call-iptables
   value: "1"
 sysctl fs.inotify.max_user_instances:
@@ -129,6 +135,7 @@ containerd.service:
   needs:
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
     - artifact containerd
     - /etc/containerd/config.toml
     - /etc/systemd/system/containerd.service
@@ -204,6 +211,7 @@ kubelet.service:
   needs:
     - module overlay
     - module br_netfilter
+    - module nf_conntrack
     - /etc/modules-load.d/node-agent.conf
     - sysctl net.ipv4.ip_forward
     - sysctl net.bridge.bridge-nf-call-iptables
