@@ -88,7 +88,8 @@ function noAddress(seen: Extract<Sighting, { problem: string }>, network: HostNe
     });
   });
   const first = seen.unresolved ? "Check the API server's name and this host's DNS" : "Check the host's network";
-  return new Failure(Exit.host, {
+  // The name may be registered only once the control plane is up, and the unit never retries an unfit host.
+  return new Failure(seen.unresolved ? Exit.cluster : Exit.host, {
     id: seen.unresolved ? "api-name-unresolved" : "no-node-address",
     summary: seen.problem + (timeoutMs > 0 ? ` (waited ${formatDuration(timeoutMs)})` : ""),
     evidence,

@@ -65,7 +65,7 @@ test("gives up with what it saw", async () => {
 
 test("blames DNS when that is what never came", async () => {
   const waited = wait(captured("no-default"), { apiHost: "api.test" }, { timeoutMs: 0 });
-  await expect(waited).rejects.toMatchObject({ id: "api-name-unresolved" });
+  await expect(waited).rejects.toMatchObject({ exit: 6, id: "api-name-unresolved" });
 });
 
 test("stops for the signal's reason while DNS hangs", async () => {
