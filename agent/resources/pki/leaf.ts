@@ -1,4 +1,5 @@
 import { chmod, stat } from "node:fs/promises";
+import { dirname } from "node:path";
 import type { Pair } from "../../clients/certificates.ts";
 import { ifPresent, readText, writeAtomically } from "../../clients/files.ts";
 import type { Resource } from "../resource.ts";
@@ -27,12 +28,14 @@ export async function surveyLeaf(leaf: LeafResource, warn: Warn): Promise<Step |
 
   // Files that were copied in under a strict umask are closed to a program that does not run as root.
   const closed = await closedToOthers([certPath, leaf.issuer.certPath]);
-  if (closed.length === 0) return step;
+  const barred = await barredDirectories(certPath);
+  if (closed.length + barred.size === 0) return step;
   return {
-    ...(step ?? { action: "update", reason: `${owner} cannot read ${closed.join(" or ")}` }),
+    ...(step ?? { action: "update", reason: `${owner} cannot read ${[...closed, ...barred.keys()].join(" or ")}` }),
     async run() {
       await step?.run();
       for (const path of closed) await chmod(path, 0o644);
+      for (const [path, mode] of barred) await chmod(path, mode | 0o001);
     },
   };
 }
@@ -45,4 +48,15 @@ async function closedToOthers(paths: string[]): Promise<string[]> {
     if (found && !(found.mode & 0o004) && !(await readText(path))?.includes("PRIVATE KEY")) closed.push(path);
   }
   return closed;
+}
+
+/** Those of kubernetes/, pki/ and etcd/ above one of etcd's certificates that others may not pass through, with their modes. */
+async function barredDirectories(certPath: string): Promise<Map<string, number>> {
+  const own = dirname(certPath);
+  const barred = new Map<string, number>();
+  for (const path of [dirname(dirname(own)), dirname(own), own]) {
+    const found = await ifPresent(stat(path));
+    if (found && !(found.mode & 0o001)) barred.set(path, found.mode & 0o7777);
+  }
+  return barred;
 }

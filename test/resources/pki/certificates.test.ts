@@ -1,6 +1,6 @@
 import { afterEach, expect, setSystemTime, test } from "bun:test";
 import { X509Certificate } from "node:crypto";
-import { chmodSync, readlinkSync, statSync } from "node:fs";
+import { chmodSync, mkdirSync, readlinkSync, statSync } from "node:fs";
 import { namesOf } from "../../../agent/clients/certificates.ts";
 import { parseKubeconfig } from "../../../agent/config/kubeconfig.ts";
 import { readAdminAccess } from "../../../agent/resources/pki/access.ts";
@@ -53,6 +53,16 @@ test("only certificates and public keys are readable by all, and a loosened key 
   for (const path of Object.keys(before))
     expect([path, statSync(node.at(path)).mode & 0o777]).toEqual([path, /\.(crt|pub)$/.test(path) ? 0o644 : 0o600]);
   expect(readlinkSync(node.at(KUBELET))).toMatch(/kubelet-client-\d{4}(-\d\d){5}\.pem$/);
+});
+
+test("etcd's user may pass through directories that were made under a strict umask, but not list them", async () => {
+  const node = newNode();
+  const directories = ["/etc/kubernetes", PKI, `${PKI}/etcd`].map(node.at);
+  mkdirSync(directories.at(-1), { recursive: true, mode: 0o700 });
+  await node.up();
+  const modes = [node.at("/etc"), ...directories].map((path) => statSync(path).mode & 0o777);
+  expect(modes).toEqual([0o700, 0o701, 0o701, 0o701]);
+  expect((await node.up()).changed).toEqual([]);
 });
 
 test.skipIf(process.geteuid() !== 0)("etcd's user owns its two keys and no other (needs root)", async () => {
