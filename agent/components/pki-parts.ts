@@ -6,6 +6,7 @@ import type { Credential } from "../resources/pki/credential.ts";
 import type { PkiCheckResource } from "../resources/pki/kinds.ts";
 import { type PairPaths, pairPaths } from "../resources/pki/layout.ts";
 import type { LeafResource } from "../resources/pki/leaf.ts";
+import type { ClusterData } from "../resources/pki/survey.ts";
 import { type Placement, place, type Resource } from "../resources/resource.ts";
 
 export interface Identity {
@@ -41,7 +42,7 @@ export function authority(
   settings: PkiSettings,
   name: AuthorityName,
   stem: string,
-  generate: { etcdDataDir?: string } | undefined,
+  generate: ClusterData | undefined,
   placement: Placement,
 ): AuthorityResource {
   const paths = pairPaths(stem);

@@ -72,11 +72,12 @@ export function controlPlanePki(settings: PkiSettings, options: ControlPlanePkiO
   const etcdChecks = usesEtcdTls && !externalEtcd ? [pkiCheck(ETCD_CHECK)] : [];
   const check = pkiCheck("the control plane's certificates", [...needs, ...etcdChecks]);
   const checked = { needs: [check] };
+  const data = externalEtcd ? { externalEtcd } : { etcdDataDir };
 
-  const ca = authority(settings, "ca", "ca", { etcdDataDir }, checked);
-  const frontProxyCa = authority(settings, "front_proxy_ca", "front-proxy-ca", { etcdDataDir }, checked);
+  const ca = authority(settings, "ca", "ca", data, checked);
+  const frontProxyCa = authority(settings, "front_proxy_ca", "front-proxy-ca", data, checked);
   const etcdCa = usesEtcdTls
-    ? authority(settings, "etcd_ca", "etcd/ca", externalEtcd ? undefined : { etcdDataDir }, checked)
+    ? authority(settings, "etcd_ca", "etcd/ca", externalEtcd ? undefined : data, checked)
     : undefined;
   const [keyPath, encryptionPath] = [join(PKI_DIR, "sa.key"), join(PKI_DIR, "encryption.yaml")];
   const serviceAccount = {
@@ -85,13 +86,13 @@ export function controlPlanePki(settings: PkiSettings, options: ControlPlanePkiO
     publicKeyPath: join(PKI_DIR, "sa.pub"),
     keyType: settings.key_type,
     supplied: settings.service_account_key,
-    etcdDataDir,
+    ...data,
   };
   const encryption = {
     ...place("encryption-config", encryptionPath, checked),
     path: encryptionPath,
     supplied: settings.encryption_key,
-    etcdDataDir,
+    ...data,
   };
 
   const pair = (issuer: AuthorityResource, identity: Identity): LeafResource =>

@@ -6,14 +6,14 @@ import type { Resource } from "../resource.ts";
 import { expiresSoon, timeFault } from "./faults.ts";
 import { protectSecret, readPair, suppliedCertificate, suppliedKey, writeSecret } from "./key-file.ts";
 import type { PairPaths } from "./layout.ts";
-import { refusal, refuseOverData, type Step, type Warn } from "./survey.ts";
+import { type ClusterData, refusal, refuseOverData, type Step, type Warn } from "./survey.ts";
 
 export interface Authority extends PairPaths {
   /** Its key in the config, for messages. */
   setting: string;
   supplied?: { cert: string; key?: string };
   /** How to make it if it is neither supplied nor found. An external etcd's CA cannot be made. */
-  generate?: { commonName: string; keyType: KeyType; etcdDataDir?: string };
+  generate?: ClusterData & { commonName: string; keyType: KeyType };
 }
 
 /** A CA, which is never replaced. */
@@ -42,7 +42,7 @@ export async function surveyAuthority(authority: AuthorityResource, warn: Warn):
 
   const remedy = `Put the CA back from a backup or another node, or give it as ${authority.setting}.`;
   if (!generate) throw refusal("pki-lost", `${certPath} is missing`, remedy);
-  await refuseOverData(generate.etcdDataDir, certPath, remedy);
+  await refuseOverData(generate, certPath, remedy);
   return {
     action: "create",
     reason: "a new CA",

@@ -6,14 +6,13 @@ import { loadYaml } from "../../config/yaml.ts";
 import { sha256 } from "../../data.ts";
 import type { Resource } from "../resource.ts";
 import { protectSecret, writeSecret } from "./key-file.ts";
-import { refusal, refuseOverData, type Step, type Warn } from "./survey.ts";
+import { type ClusterData, refusal, refuseOverData, type Step, type Warn } from "./survey.ts";
 
 /** The API server's EncryptionConfiguration. No key ever leaves it. */
-export interface EncryptionResource extends Resource {
+export interface EncryptionResource extends Resource, ClusterData {
   kind: "encryption-config";
   path: string;
   supplied?: string;
-  etcdDataDir?: string;
 }
 
 const keyed = z.looseObject({ keys: z.array(z.object({ name: z.string(), secret: z.string() })).min(1) }).optional();
@@ -47,7 +46,7 @@ export async function surveyEncryption(resource: EncryptionResource, warn: Warn)
 
   if (text === undefined) {
     const remedy = `${RESTORE}, or give its key as pki.encryption_key. If Secrets were never encrypted, a new key will do.`;
-    if (!supplied) await refuseOverData(resource.etcdDataDir, path, remedy);
+    if (!supplied) await refuseOverData(resource, path, remedy);
     return { action: "create", reason: supplied ? "from pki.encryption_key" : "a new key", run: () => write(EMPTY) };
   }
 

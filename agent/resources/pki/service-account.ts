@@ -2,16 +2,15 @@ import { generateKey, type KeyType, publicKeyOf } from "../../clients/certificat
 import { readText, writeAtomically } from "../../clients/files.ts";
 import type { Resource } from "../resource.ts";
 import { onlyKey, protectSecret, suppliedKey, writeSecret } from "./key-file.ts";
-import { refusal, refuseOverData, type Step } from "./survey.ts";
+import { type ClusterData, refusal, refuseOverData, type Step } from "./survey.ts";
 
 /** The key pair behind service account tokens, which is never replaced. */
-export interface ServiceAccountResource extends Resource {
+export interface ServiceAccountResource extends Resource, ClusterData {
   kind: "service-account-key";
   keyPath: string;
   publicKeyPath: string;
   keyType: KeyType;
   supplied?: string;
-  etcdDataDir?: string;
 }
 
 const SETTING = "pki.service_account_key";
@@ -28,7 +27,7 @@ export async function surveyServiceAccount(resource: ServiceAccountResource): Pr
 
   if (key === "") throw refusal("pki-damaged", `${keyPath} is damaged`, RESTORE);
   if (!key && trusted.length > 0) throw refusal("pki-lost", `${keyPath} is missing beside its public key`, RESTORE);
-  if (!key) await refuseOverData(resource.etcdDataDir, keyPath, RESTORE);
+  if (!key) await refuseOverData(resource, keyPath, RESTORE);
   else if (found ? !sameKey(found, key) : trusted.length > 0 && !isTrusted) {
     const remedy = "It is never replaced, as every pod's token would stop working. Correct the config.";
     throw refusal(

@@ -60,8 +60,23 @@ export function refusal(id: string, summary: string, remedy: string, evidence?: 
   return new Failure(Exit.config, { id, summary, evidence, remedy });
 }
 
+/** Where the cluster's data is. */
+export interface ClusterData {
+  etcdDataDir?: string;
+  externalEtcd?: boolean;
+}
+
 /** A new secret would lock a cluster out of its own data, its nodes or its tokens. */
-export async function refuseOverData(etcdDataDir: string | undefined, path: string, remedy: string): Promise<void> {
+export async function refuseOverData(
+  { etcdDataDir, externalEtcd }: ClusterData,
+  path: string,
+  remedy: string,
+): Promise<void> {
+  // That etcd outlives this machine. Even if it is empty now, another control plane may be making its own secrets.
+  if (externalEtcd) {
+    const summary = `${path} is missing, and is never generated for an external etcd, which may hold a cluster's data`;
+    throw refusal("pki-lost", summary, `${remedy} For a new cluster, \`agent secrets\` prints all that is needed.`);
+  }
   const member = etcdDataDir && (await ifPresent(readdir(join(etcdDataDir, "member"))));
   if (member?.length)
     throw refusal("pki-lost", `${path} is missing, but ${etcdDataDir} holds a cluster's data`, remedy);

@@ -87,12 +87,31 @@ test.each([["rsa:2048"], ["ec -pkeyopt ec_paramgen_curve:P-384"]])(
 
 test("an external etcd's CA is never generated, and no TLS means no etcd files", async () => {
   const node = newNode();
-  await expect(node.up({}, { externalEtcd: true })).rejects.toThrow("etcd/ca.crt is missing");
   expect((await node.up({}, { usesEtcdTls: false })).changed.join()).not.toContain("etcd");
+  await expect(node.up({}, { externalEtcd: true })).rejects.toThrow("etcd/ca.crt is missing");
   expect((await node.up({ etcd_ca: await newCa() }, { externalEtcd: true })).changed).toEqual([
     `${PKI}/apiserver-etcd-client.crt`,
     `${PKI}/etcd/ca.crt`,
   ]);
+});
+
+test.each([
+  ["ca", "ca.crt"],
+  ["front_proxy_ca", "front-proxy-ca.crt"],
+  ["service_account_key", "sa.key"],
+  ["encryption_key", "encryption.yaml"],
+])("with an external etcd, %s is never generated", async (setting, file) => {
+  const [node, external] = [newNode(), { externalEtcd: true, usesEtcdTls: false, etcdDataDir: undefined }];
+  const all = {
+    ca: await newCa(),
+    front_proxy_ca: await newCa(),
+    service_account_key: (await newCa()).key,
+    encryption_key: generateEncryptionKey(),
+  };
+  await expect(node.up({ ...all, [setting]: undefined }, external)).rejects.toThrow(`/pki/${file} is missing`);
+  expect(node.files()).toEqual({});
+  await node.up(all, external);
+  expect((await node.up({}, external)).changed).toEqual([]);
 });
 
 test("a changed encryption key writes, and all earlier ones still read under their names", async () => {
