@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { readdir } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { findOwner } from "../../clients/accounts.ts";
 import { certificatesIn, publicKeyHash } from "../../clients/certificates.ts";
 import { ifPresent, makeDirectory, readText, removeFile, statLink, writeAtomically } from "../../clients/files.ts";
 import { readStored, writeStored } from "../../clients/stored.ts";
@@ -48,6 +49,9 @@ interface Label {
 
 export const ETCD_LABEL = "node-agent.json";
 const FORMAT = 1;
+/** etcd's own entries, the label, what a reset and a restore put there, and a disk's. */
+const BELONGING =
+  /^(member|wal|proxy|node-agent\.json|\.node-agent\.json\.staged|member\.left-.+|before-restore-.+|\.restore|lost\+found)$/;
 /** Without this, which no reboot keeps, etcd's unit does not start on an empty directory. */
 const MAY_BEGIN = `${RUN_DIR}/etcd-may-begin`;
 /** How a reset renames the data of a member that left its cluster. */
@@ -56,7 +60,8 @@ export const SET_ASIDE = "member.left-";
 export const etcdDataKind: Kind<EtcdDataResource, { id: string }> = {
   async vet(resource, view) {
     if (!(await isMounted(resource.mountPoint))) return;
-    const { label, hasData } = await inspect(resource, view);
+    const { label, hasData, strays } = await inspect(resource, view);
+    if (strays) view.warn(`each start of etcd takes over all of ${resource.directory}, which also holds ${strays}`);
     if (
       hasData &&
       label &&
@@ -105,7 +110,7 @@ function labelPath({ directory }: EtcdDataResource): string {
 async function inspect(
   resource: EtcdDataResource,
   { memory }: View<{ id: string }>,
-): Promise<{ label?: Label; wanted: Label; hasData: boolean }> {
+): Promise<{ label?: Label; wanted: Label; hasData: boolean; strays: string }> {
   const { directory, member, expected, adopt } = resource;
   const [label, data, authorities] = await Promise.all([
     readStored<Label>(labelPath(resource), FORMAT),
@@ -115,6 +120,16 @@ async function inspect(
   const firstMembers = (data && label?.firstMembers) || resource.firstMembers;
   const wanted = { version: FORMAT, id: label?.id ?? randomUUID(), member, firstMembers, authorities };
 
+  const strays = await straysIn(directory);
+  // Once the directory is etcd's, a refusal would protect nothing, and would keep the node from being repaired.
+  if (strays && !label && !(await belongsToEtcd(directory))) {
+    throw new Failure(Exit.host, {
+      id: "etcd-directory-shared",
+      summary: `${directory} holds files that are not etcd's`,
+      evidence: [strays],
+      remedy: `Nothing was changed. etcd takes over all of its directory, so set etcd.data_dir to one of its own, such as ${join(directory, "etcd")}, or move them away.`,
+    });
+  }
   if (!data && expected && !adopt) {
     throw new Failure(Exit.host, {
       id: "etcd-data-missing",
@@ -137,7 +152,7 @@ async function inspect(
     });
   }
   const foreign = data && !adopt ? whyForeign(label, wanted, memory?.id) : undefined;
-  if (!foreign) return { label, wanted, hasData: Boolean(data) };
+  if (!foreign) return { label, wanted, hasData: Boolean(data), strays };
   throw new Failure(Exit.host, {
     id: "etcd-data-foreign",
     summary: `${directory} holds the data of another etcd cluster or member`,
@@ -145,6 +160,16 @@ async function inspect(
     remedy:
       "Nothing was changed. Move it away, or choose another etcd.data_dir. If it is the right data, run `agent up --adopt`.",
   });
+}
+
+/** The first few entries that do not belong there, for a message. Empty if there is none. */
+async function straysIn(directory: string): Promise<string> {
+  const names = ((await ifPresent(readdir(directory))) ?? []).filter((name) => !BELONGING.test(name)).sort();
+  return names.slice(0, 5).join(", ") + (names.length > 5 ? `, and ${names.length - 5} more` : "");
+}
+
+async function belongsToEtcd(directory: string): Promise<boolean> {
+  return (await stat(directory)).uid === (await findOwner("etcd"))?.uid;
 }
 
 function whyForeign(label: Label | undefined, wanted: Label, lastId: string | undefined): string | undefined {
