@@ -6,6 +6,7 @@ import { Exit, Failure } from "../../errors.ts";
 import type { ClusterSettings } from "../../facts/cluster.ts";
 
 const CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps";
+const FORBIDDEN = Symbol("forbidden");
 
 export async function readVersion(kube: Kube): Promise<string> {
   const { gitVersion = "" } = await kube.send<{ gitVersion?: string }>("GET", "/version");
@@ -19,35 +20,52 @@ export async function readVersion(kube: Kube): Promise<string> {
   });
 }
 
-/** Gives `undefined` if this credential may not read the settings, which a node's own may still. */
-export async function readSettings(kube: Kube): Promise<ClusterSettings | undefined> {
+/**
+ * Gives `undefined` if this credential may not read the settings, which a node's own may still. An API server that is
+ * starting forbids what it will soon allow, so what `stored` has from a forbidden map stands.
+ */
+export async function readSettings(kube: Kube, stored?: ClusterSettings): Promise<ClusterSettings | undefined> {
   const [kubeletMap, kubeadmMap, ownMap] = await Promise.all(
     ["kubelet-config", "kubeadm-config", "node-agent"].map((name) => readable(kube, `${CONFIG_MAPS}/${name}`)),
   );
+  if (kubeletMap === FORBIDDEN) return stored && !isGuess(stored) ? stored : undefined;
   if (!kubeletMap) return undefined;
   const kubelet = parseEmbedded(valueAt(kubeletMap, ["data", "kubelet"]));
   const kubeadm = parseEmbedded(valueAt(kubeadmMap, ["data", "ClusterConfiguration"]));
+  const unlessForbidden = (map: unknown, fields: ClusterSettings): ClusterSettings =>
+    map === FORBIDDEN && stored ? {} : fields;
   return {
+    ...stored,
     dnsAddresses: listOf(valueAt(kubelet, ["clusterDNS"]), isIp),
     dnsDomain: word(valueAt(kubelet, ["clusterDomain"])),
-    podCidrs: listOf(valueAt(kubeadm, ["networking", "podSubnet"]), isCidr),
-    serviceCidrs: listOf(valueAt(kubeadm, ["networking", "serviceSubnet"]), isCidr),
-    imageRepository: word(valueAt(kubeadm, ["imageRepository"])),
-    networkProvider: word(valueAt(ownMap, ["data", "network-provider"])),
-    externalCloud: valueAt(ownMap, ["data", "cloud-provider"]) === "external",
     servingFromCa: valueAt(kubelet, ["serverTLSBootstrap"]) === true,
-    kubeProxyMode: word(valueAt(ownMap, ["data", "kube-proxy-mode"])),
+    ...unlessForbidden(kubeadmMap, {
+      podCidrs: listOf(valueAt(kubeadm, ["networking", "podSubnet"]), isCidr),
+      serviceCidrs: listOf(valueAt(kubeadm, ["networking", "serviceSubnet"]), isCidr),
+      imageRepository: word(valueAt(kubeadm, ["imageRepository"])),
+    }),
+    ...unlessForbidden(ownMap, {
+      networkProvider: word(valueAt(ownMap, ["data", "network-provider"])),
+      externalCloud: valueAt(ownMap, ["data", "cloud-provider"]) === "external",
+      kubeProxyMode: word(valueAt(ownMap, ["data", "kube-proxy-mode"])),
+    }),
   };
 }
 
 /** For a cluster that kubeadm did not make: any node may read Services. */
-export async function guessSettings(kube: Kube): Promise<ClusterSettings> {
+export async function guessSettings(kube: Kube, stored?: ClusterSettings): Promise<ClusterSettings> {
   const dns = await readable(kube, "/api/v1/namespaces/kube-system/services/kube-dns");
-  return { dnsAddresses: listOf(valueAt(dns, ["spec", "clusterIP"]), isIp) };
+  if (dns === FORBIDDEN) return stored ?? {};
+  return { ...stored, dnsAddresses: listOf(valueAt(dns, ["spec", "clusterIP"]), isIp) };
+}
+
+/** Published settings always say whether the CA signs for kubelets. */
+function isGuess({ servingFromCa }: ClusterSettings): boolean {
+  return servingFromCa === undefined;
 }
 
 function readable(kube: Kube, path: string): Promise<unknown> {
-  return kube.get(path).catch((error) => (refusedWith(error, 403) ? undefined : Promise.reject(error)));
+  return kube.get(path).catch((error) => (refusedWith(error, 403) ? FORBIDDEN : Promise.reject(error)));
 }
 
 function parseEmbedded(yaml: unknown): unknown {

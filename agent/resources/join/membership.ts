@@ -103,9 +103,9 @@ async function refresh(
     REFRESH_TIMEOUT_MS,
   );
   const read = async (): Promise<void> => {
-    const [version, settings] = await Promise.all([readVersion(kube), readSettings(kube)]);
+    const [version, settings] = await Promise.all([readVersion(kube), readSettings(kube, storedSettings)]);
     checkSkew(resource.versions, version);
-    await context.learn({ api, version, settings: settings ?? { ...storedSettings, ...(await guessSettings(kube)) } });
+    await context.learn({ api, version, settings: settings ?? (await guessSettings(kube, storedSettings)) });
   };
   try {
     // A new endpoint must prove itself before the kubelet is pointed at it.
@@ -146,9 +146,10 @@ async function bootstrap(resource: MembershipResource, reason: string, context: 
     serverName: given.serverName,
     ca: await patiently(() => trustedCa(given, join, context)),
   };
+  const stored = context.facts.api?.ca === api.ca ? context.facts.settings : undefined;
   await using kube = connectKube({ ...given, ...api }, context.signal);
   const [version, settings, nameChecked] = await patiently(() =>
-    Promise.all([readVersion(kube), readSettings(kube), checkNameIsFree(kube, name, machine)]).catch((error) =>
+    Promise.all([readVersion(kube), readSettings(kube, stored), checkNameIsFree(kube, name, machine)]).catch((error) =>
       Promise.reject(refusedWith(error, 401) && given.token ? tokenRejected(given.token) : error),
     ),
   );
@@ -161,7 +162,7 @@ async function bootstrap(resource: MembershipResource, reason: string, context: 
   if (!nameChecked) await patiently(() => checkNameIsFree(asNode, name, machine));
   if (!settings)
     await context.learn({
-      settings: await patiently(async () => (await readSettings(asNode)) ?? guessSettings(asNode)),
+      settings: await patiently(async () => (await readSettings(asNode, stored)) ?? guessSettings(asNode, stored)),
     });
   return credential;
 }
