@@ -1,10 +1,12 @@
 import { knownProgram } from "../config/programs.ts";
-import { unique, valueAt } from "../data.ts";
+import { reachable, unique, valueAt } from "../data.ts";
 import { isFile } from "../resources/file.ts";
+import { kernelModule } from "../resources/kernel.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit } from "../resources/unit.ts";
 import { executableMounts } from "./awkward-host.ts";
 import { factsFiles } from "./facts-files.ts";
+import { kernelModules } from "./host.ts";
 import { hostTools } from "./host-tools.ts";
 import type { Machine } from "./machine/index.ts";
 import { machine } from "./machine/index.ts";
@@ -31,7 +33,12 @@ export function groundOf(node: NodeSpec): Ground {
   const files = [...ownFiles(node, base.accounts), ...factsFiles(node)].map((resource) =>
     needing(resource, mountsUnder(resource, base)),
   );
-  const before = hooksAt(node, "before", [...base.resources, ...files]);
+  // A worker runs these hooks before it asks its cluster anything, so they cannot wait for what rests on the answer.
+  const unknown = reachable(
+    base.resources.filter(({ provisional }) => provisional).map(({ id }) => id),
+    (id) => base.resources.filter(({ needs }) => needs.includes(id)).map((resource) => resource.id),
+  );
+  const before = hooksAt(node, "before", [...base.resources.filter(({ id }) => !unknown.has(id)), ...files]);
   const executable = executableMounts(node, base.mounts);
   return {
     machine: base,
@@ -60,7 +67,11 @@ export function onGround(
  */
 export function earlyStages(node: NodeSpec): { all: Resource[]; goals: Resource[][] } {
   const { files: own, archives: _archives, units: _units, hooks: _hooks, host: _host, ...settings } = node.config;
-  const { resources, first, files, before, remounts, machine: base } = groundOf(node);
+  const ground = groundOf(node);
+  const { resources, first, files, before, remounts, machine: base } = ground;
+  // The user's sysctls may belong to these.
+  const modules =
+    node.config.role === "etcd" ? [] : kernelModules(node).map((name) => onGround(kernelModule(name), ground, []));
   const written = JSON.stringify(settings);
   // A kubeconfig may name other files, and a credential plugin.
   const opaque = /^\/|\bexec\b|:\s*["']?\/(?!\/)/.test(settings.join.kubeconfig ?? "");
@@ -76,7 +87,7 @@ export function earlyStages(node: NodeSpec): { all: Resource[]; goals: Resource[
         .map((each) => needing(each, [...mountsUnder(each, base), ...remounts]))
     : [];
   return {
-    all: withReload([...resources, ...plugins]),
+    all: withReload([...resources, ...modules, ...plugins]),
     // What needs no download comes first, as it may be the CA for those that do.
     goals: [first, named.filter(isFile), [...named.filter((each) => !isFile(each)), ...plugins, ...before]].filter(
       ({ length }) => length > 0,

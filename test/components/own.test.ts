@@ -8,7 +8,7 @@ import { parse } from "yaml";
 import { earlyStages } from "../../agent/components/ground.ts";
 import { renderNode } from "../../agent/components/node.ts";
 import { secretsIn } from "../../agent/config/secrets.ts";
-import { base64 } from "../../agent/data.ts";
+import { base64, merge } from "../../agent/data.ts";
 import { buildGraph, subgraph } from "../../agent/engine/graph.ts";
 import { asFailure, Exit } from "../../agent/errors.ts";
 import { DIGEST, errorsOf } from "../support/config.ts";
@@ -49,6 +49,18 @@ test.each(readdirSync(EXAMPLES))("%s is short, and renders a sound graph", (name
   const text = readFileSync(join(EXAMPLES, name), "utf8");
   expect(text.trimEnd().split("\n").length).toBeWithin(20, 81);
   expect(buildGraph(render(text)).resources.size).toBeGreaterThan(10);
+});
+
+test.each(readdirSync(EXAMPLES))("the early stages of %s need nothing that comes later", (name) => {
+  const settings = merge(TOML.parse(readFileSync(join(EXAMPLES, name), "utf8")), {
+    hooks: { early: { when: "before", script: "true" } },
+    kernel: { sysctls: { "net.core.somaxconn": 4096 } },
+    firewall: { masquerade: { except: ["10.0.0.0/8"] } },
+  });
+  const { all, goals } = earlyStages(nodeOf(TOML.stringify(settings), {}));
+  const early = subgraph(all, goals.flat());
+  expect(early.map(({ id }) => id)).toContain("sysctl net.core.somaxconn");
+  expect(early.filter(({ provisional }) => provisional)).toEqual([]);
 });
 
 test.each(["worker", "control-plane", "etcd"])("what a %s does not use adds no resource and no stage", (role) => {

@@ -1,6 +1,7 @@
 // What the examples need beyond a node's own programs: more of Debian, and stand-ins for what Debian lacks.
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { Header } from "tar";
 import { sha256 } from "../../agent/data.ts";
 import { aptRepository } from "./build/apt.ts";
 import type { OpenLab } from "./lab.ts";
@@ -16,6 +17,8 @@ const PACKAGES = [
   "logrotate",
   "dnsmasq-base",
 ];
+
+const BLOCK = 512;
 
 export interface Published {
   urls: string[];
@@ -39,8 +42,16 @@ export async function publish(lab: OpenLab, path: string, content: string | Uint
   return { urls: [await lab.mirror.publish(path, content)], sha256: sha256(content) };
 }
 
-export function tarOf(files: Record<string, string | Uint8Array>): Promise<Uint8Array> {
-  return new Bun.Archive(files).bytes();
+/** Scripts and binary files are executable. */
+export async function tarOf(files: Record<string, string | Uint8Array>): Promise<Uint8Array> {
+  const blocks = Object.entries(files).flatMap(([path, content]) => {
+    const bytes = Buffer.from(content);
+    const mode = typeof content !== "string" || content.startsWith("#!") ? 0o755 : 0o644;
+    const header = Buffer.alloc(BLOCK);
+    new Header({ path, mode, size: bytes.length, type: "File", mtime: new Date(0) }).encode(header);
+    return [header, bytes, Buffer.alloc(-bytes.length & (BLOCK - 1))];
+  });
+  return Buffer.concat([...blocks, Buffer.alloc(2 * BLOCK)]);
 }
 
 /** A daemon that only writes down its arguments, in /run/NAME.args, and then runs `more`. */

@@ -27,7 +27,8 @@ function familyWarnings(winners: Candidate[], { wishes }: Situation): string[] {
       .filter((family) => !have.includes(family))
       .map((family) => `the cluster uses IPv${family}, but ${lack} IPv${family} address`),
     ...(ips.length > 0 ? ips : wantedSubnets(wishes))
-      .filter((wish) => !families.includes(familyOf(wish)))
+      // A range of all addresses only says that any will do.
+      .filter((wish) => !wish.endsWith("/0") && !families.includes(familyOf(wish)))
       .map((wish) => `the config names ${wish}, but the cluster does not use IPv${familyOf(wish)}`),
   ];
 }
