@@ -5,7 +5,7 @@ import type { ClusterFacts } from "../facts/cluster.ts";
 import type { Context, Kinds, Resource } from "../resources/resource.ts";
 import { buildGraph } from "./graph.ts";
 import { Guards, guardsOf } from "./guards.ts";
-import { changedInputs, inputStamps, kindOf, orphans } from "./inputs.ts";
+import { changedInputs, inputStamps, isRemovedLast, kindOf, orphans } from "./inputs.ts";
 import type { Entry, Ledger } from "./ledger.ts";
 import type { Progress } from "./progress.ts";
 import { type AwaitTurn, Scheduler } from "./scheduler.ts";
@@ -35,6 +35,7 @@ export async function converge(run: Run): Promise<Resource[]> {
   const first = run.render(facts);
 
   await Promise.all(first.map((resource) => kindOf(kinds, resource).vet?.(resource, contextFor(resource, run.signal))));
+  await Promise.all(first.map(note));
 
   // A node that works is not touched until all is at hand. Nor is one with leftovers, which must go first.
   const careful = !run.partial && (ledger.generations.length > 0 || orphans(buildGraph(first), ledger).length > 0);
@@ -49,6 +50,12 @@ export async function converge(run: Run): Promise<Resource[]> {
   return [...scheduler.graph.resources.values()].map(
     (resource) => kindOf(kinds, resource).forStorage?.(resource) ?? resource,
   );
+
+  /** It reaches the disk before the first action does. */
+  async function note(resource: Resource): Promise<void> {
+    const memory = await kindOf(kinds, resource).note?.(resource, contextFor(resource, run.signal));
+    if (memory !== undefined) entryOf(resource).memory = memory;
+  }
 
   async function prepare(resource: Resource, signal: AbortSignal, after?: string): Promise<void> {
     const kind = kindOf(kinds, resource);
@@ -105,7 +112,7 @@ export async function converge(run: Run): Promise<Resource[]> {
     for (const id of orphans(scheduler.graph, ledger)) {
       const entry = ledger.entries.get(id) as Entry;
       const kind = kindOf(kinds, entry);
-      if (kind.removeLast && stage === "first") continue;
+      if (isRemovedLast(kinds, entry) && stage === "first") continue;
       // Should it come back, it counts its revisions from one again, and must not pass for what it was.
       for (const { startedWith } of ledger.entries.values()) if (startedWith?.[id]) startedWith[id] = "removed";
       if (kind.remove && entry.memory !== undefined) {

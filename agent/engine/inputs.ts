@@ -1,7 +1,7 @@
 import { fingerprint, unique } from "../data.ts";
 import type { Kind, Kinds, Resource } from "../resources/resource.ts";
 import type { Graph } from "./graph.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Entry, Ledger } from "./ledger.ts";
 
 export function kindOf(kinds: Kinds, { kind }: { kind: string }): Kind {
   const found = kinds[kind];
@@ -39,4 +39,9 @@ export function orphans(graph: Graph, ledger: Ledger): string[] {
   };
   for (const id of ledger.entries.keys()) visit(id);
   return [...ordered].reverse();
+}
+
+export function isRemovedLast(kinds: Kinds, entry: Entry): boolean {
+  const { removeLast, handsBack } = kindOf(kinds, entry);
+  return removeLast === true || (entry.memory !== undefined && handsBack?.(entry.memory) === true);
 }

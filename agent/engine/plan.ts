@@ -2,8 +2,8 @@ import { unique } from "../data.ts";
 import type { ClusterFacts } from "../facts/cluster.ts";
 import type { Change, Kinds, Resource } from "../resources/resource.ts";
 import { buildGraph } from "./graph.ts";
-import { changedInputs, inputStamps, kindOf, orphans } from "./inputs.ts";
-import type { Ledger } from "./ledger.ts";
+import { changedInputs, inputStamps, isRemovedLast, kindOf, orphans } from "./inputs.ts";
+import type { Entry, Ledger } from "./ledger.ts";
 
 export interface PlannedChange extends Change {
   id: string;
@@ -72,6 +72,6 @@ export async function plan(
     return removable ? [{ id, kind: entry.kind, provisional: false, action: "remove" }] : [];
   });
   const changes = (await Promise.all(planned.values())).filter((change) => change !== undefined);
-  const last = removals.filter((removal) => kindOf(kinds, removal).removeLast);
+  const last = removals.filter(({ id }) => isRemovedLast(kinds, ledger.entries.get(id) as Entry));
   return [...removals.filter((removal) => !last.includes(removal)), ...changes, ...last];
 }

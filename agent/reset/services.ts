@@ -1,8 +1,10 @@
 import { join } from "node:path";
 import { run } from "../clients/process.ts";
 import { reloadSystemd, systemctl, unitState } from "../clients/systemd.ts";
+import { isRemovedLast } from "../engine/inputs.ts";
 import type { Entry, Ledger } from "../engine/ledger.ts";
 import { UNIT_DIR } from "../paths.ts";
+import { KINDS } from "../resources/kinds.ts";
 import { nodeEntries } from "./policy.ts";
 import type { Job } from "./removal.ts";
 import { undo } from "./removal.ts";
@@ -14,9 +16,14 @@ function isForeign({ memory }: Entry): boolean {
   return (memory as { foreign?: boolean } | undefined)?.foreign === true;
 }
 
-/** The units whose files are the agent's. */
+/** The host had it in use before the user's file took its place. */
+function isBorrowed(entry: Entry): boolean {
+  return entry.kind === "unit" && isRemovedLast(KINDS, entry);
+}
+
+/** The units that are there only because of the agent. */
 export function ownUnits(ledger: Ledger): [string, Entry][] {
-  return nodeEntries(ledger).filter(([, entry]) => entry.kind === "unit" && !isForeign(entry));
+  return nodeEntries(ledger).filter(([, entry]) => entry.kind === "unit" && !isForeign(entry) && !isBorrowed(entry));
 }
 
 export async function stopIfLoaded(name: string, signal: AbortSignal): Promise<void> {
@@ -53,7 +60,8 @@ export async function stopServices(job: Job): Promise<void> {
 }
 
 /** Has systemd forget the agent's units, and gives the host its own back. Their files are gone by now. */
-export async function handBack({ ledger, progress, signal }: Job): Promise<void> {
+export async function handBack(job: Job): Promise<void> {
+  const { ledger, progress, signal } = job;
   await reloadSystemd(signal);
   const names = ownUnits(ledger).map(([name]) => name);
   if (names.length > 0) await run("systemctl", ["reset-failed", "--", ...names], { signal });
@@ -66,6 +74,12 @@ export async function handBack({ ledger, progress, signal }: Job): Promise<void>
       progress.warn(`the host's own ${CONTAINERD} did not start; see \`journalctl -u containerd\``);
   }
   for (const [name, entry] of nodeEntries(ledger)) {
+    if (isBorrowed(entry)) {
+      await undo(job, name, entry).catch(() => {
+        signal.throwIfAborted();
+        progress.warn(`the host's own ${name} did not start; see \`journalctl -u ${name}\``);
+      });
+    }
     const wasGivenFiles = isForeign(entry) && Object.keys(entry.startedWith ?? {}).length > 0;
     if (wasGivenFiles && (await unitState(name, signal)).activeState === "active")
       progress.warn(`${name} is the host's, and runs with the agent's settings until you restart it`);

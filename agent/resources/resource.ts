@@ -90,6 +90,8 @@ export interface Context<Memory = unknown, Prepared = unknown> extends View<Memo
 export interface Kind<R extends Resource = Resource, Memory = unknown, Prepared = unknown> {
   /** Throws if the node's present state rules the resource out. Nothing at all is begun until every one has passed. */
   vet?(resource: R, view: View<Memory, Prepared> & Pick<Context, "warn">): Promise<void>;
+  /** Gives what the ledger must hold before any resource is touched, as others would change what it looks at. */
+  note?(resource: R, view: View<Memory, Prepared>): Promise<Memory | undefined>;
   /** Fetches, verifies and stages, without touching what the node runs. Does not wait for `needs`. */
   prepare?(resource: R, context: Context<Memory, Prepared>): Promise<Prepared>;
   /** Says what would have to change. Changes nothing. */
@@ -106,6 +108,8 @@ export interface Kind<R extends Resource = Resource, Memory = unknown, Prepared 
   remove?(memory: Memory, context: Context<Memory, Prepared>): Promise<void>;
   /** Removal waits for the end of the run, because it needs a service. */
   removeLast?: boolean;
+  /** This one's removal waits too, because it needs the files that the host had to be back. */
+  handsBack?(memory: Memory): boolean;
   /** The part of the resource that a program reads, if it can come to match without `apply`. */
   essence?(resource: R): unknown;
   /** The resource as it may be kept in a generation. */

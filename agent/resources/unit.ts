@@ -14,6 +14,15 @@ export interface UnitResource extends Resource {
   passive?: boolean;
   /** It is kept from starting at boot, and stopped when it is taken off that list. */
   off?: boolean;
+  /** Its file is the user's, and may stand in for one that the host has. */
+  mayReplace?: boolean;
+}
+
+interface UnitMemory {
+  name: string;
+  foreign?: boolean;
+  /** What the host did with its own unit of this name, before the user's file took its place. */
+  onHost?: "enabled" | "running";
 }
 
 /** systemd has read the unit files, and will start these units at boot. Enabling needs a reload too, hence both in one. */
@@ -52,7 +61,15 @@ export function daemonReload(unitFiles: Resource[], units: UnitResource[]): Relo
   };
 }
 
-export const unitKind: Kind<UnitResource, { name: string; foreign?: boolean }> = {
+export const unitKind: Kind<UnitResource, UnitMemory> = {
+  // By the time of its claim, the reload has enabled it.
+  async note({ name, mayReplace }, { memory, signal }) {
+    if (!mayReplace || (memory && !memory.foreign)) return undefined;
+    if (await startsAtBoot(name, signal)) return { name, onHost: "enabled" };
+    const { loadState, activeState } = await unitState(name, signal);
+    return { name, onHost: loadState === "loaded" && activeState === "active" ? "running" : undefined };
+  },
+
   async observe({ name, inPlaceIf = [], foreign, passive, off }, { changedInputs, memory, signal }) {
     if (off && (await startsAtBoot(name, signal)))
       return { action: "remove", reason: "from the units that start at boot" };
@@ -66,7 +83,7 @@ export const unitKind: Kind<UnitResource, { name: string; foreign?: boolean }> =
     return checks.every(({ ok }) => ok) ? undefined : { action: "restart", reason: "what it set up is gone" };
   },
 
-  claim: async ({ name, foreign }) => ({ name, foreign }),
+  claim: async ({ name, foreign }, { memory }) => ({ name, foreign, onHost: foreign ? undefined : memory?.onHost }),
 
   async apply({ name, foreign, passive }, { signal }, { action }) {
     if (action === "remove") return stopAndDisable(name, signal);
@@ -76,11 +93,24 @@ export const unitKind: Kind<UnitResource, { name: string; foreign?: boolean }> =
     if (action !== "update") await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal);
   },
 
-  async remove({ name, foreign }, { signal }) {
+  async remove({ name, foreign, onHost }, { signal }) {
+    if (onHost) return resumeOnHost(name, onHost, signal);
     if (foreign || (await unitState(name, signal)).loadState === "not-found") return;
     await stopAndDisable(name, signal);
   },
+
+  handsBack: ({ onHost }) => onHost !== undefined,
 };
+
+/** It may be sshd or the network, so it is never stopped while the host has a file for it. */
+async function resumeOnHost(name: string, onHost: UnitMemory["onHost"], signal: AbortSignal): Promise<void> {
+  await reloadSystemd(signal);
+  const { loadState, activeState, rests } = await unitState(name, signal);
+  if (loadState !== "loaded") return activeState === "active" ? systemctl("stop", name, signal) : undefined;
+  if (onHost === "running") await systemctl("disable", name, signal);
+  else if (!(await startsAtBoot(name, signal))) await enableUnits([name], signal);
+  if (!rests) await systemctl(/\.(service|socket|timer|path)$/.test(name) ? "restart" : "start", name, signal);
+}
 
 async function stopAndDisable(name: string, signal: AbortSignal): Promise<void> {
   await systemctl("stop", name, signal);

@@ -261,3 +261,8 @@ test("the lines of a secret file are masked, as written and as decoded", () => {
   const files = { "/a": { content: base64(kubeconfig), encoding: "base64" }, "/b": { content: "public" } };
   expect(secretsIn({ files })).toEqual([base64(kubeconfig), "token: swordfish"]);
 });
+
+test("only a unit with the user's content may replace one of the host's", () => {
+  const graph = graphOf({ units: { "ssh.service": { content: SERVICE }, "cron.service": { enabled: true } } });
+  expect([...graph.values()].filter(({ mayReplace }) => mayReplace).map(({ id }) => id)).toEqual(["ssh.service"]);
+});

@@ -162,3 +162,15 @@ test("plan names exactly what converge then does, and writes nothing", async () 
     expect(await machine.plan(resources)).toEqual([]);
   }
 });
+
+test("what a kind noted before the first action outlasts a power cut, and is handed back after its files", async () => {
+  const resources = [note("file", "ours"), service("sshd", ["file"], { kind: "borrowed" })];
+  for (let cutAfter = 0; cutAfter < 6; cutAfter++) {
+    const machine = fakeMachine();
+    machine.notes.file = "theirs";
+    await machine.up(resources, { cutAfter }).catch(() => undefined);
+    await machine.up(resources);
+    expect(await machine.plan([])).toEqual(["remove file", "remove sshd"]);
+    expect(await machine.up([])).toEqual(["remove file", "give back sshd as theirs"]);
+  }
+});

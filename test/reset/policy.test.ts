@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { machineEntries, nodeEntries } from "../../agent/reset/policy.ts";
+import { ownUnits } from "../../agent/reset/services.ts";
 import { render } from "../support/render.ts";
 
 const resources = render(`
@@ -28,4 +29,10 @@ test("all else goes but etcd's data and its keys, each thing before what it need
   ]);
   for (const [index, [, { needs }]] of nodeEntries(ledger).entries())
     expect(going.slice(0, index).filter((earlier) => needs.includes(earlier))).toEqual([]);
+});
+
+test("a unit that the host had in use is not among those that are stopped", () => {
+  const entry = (name, onHost) => [name, { kind: "unit", needs: [], memory: { name, onHost } }];
+  const entries = new Map([entry("ssh.service", "enabled"), entry("monitor.service", undefined)]);
+  expect(ownUnits({ entries }).map(([name]) => name)).toEqual(["monitor.service"]);
 });

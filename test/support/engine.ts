@@ -36,7 +36,22 @@ export function fakeMachine() {
       return { [Symbol.asyncDispose]: async () => log.push(`leave ${id}`) };
     },
   };
-  const kinds = { note, service, gate, kept: { ...note, remove: undefined }, late: { ...note, removeLast: true } };
+  /** A service that the machine may have had running on a note of its own. */
+  const borrowed = {
+    ...service,
+    note: async ({ id, restartOn }, { memory }) => memory ?? { id, found: machine.notes[restartOn[0]] },
+    claim: undefined,
+    handsBack: ({ found }) => found !== undefined,
+    remove: ({ id, found }) => act(`give back ${id} as ${found}`, () => undefined),
+  };
+  const kinds = {
+    note,
+    service,
+    gate,
+    borrowed,
+    kept: { ...note, remove: undefined },
+    late: { ...note, removeLast: true },
+  };
   const signal = new AbortController().signal;
   let log = [];
   let stepsLeft = Infinity;

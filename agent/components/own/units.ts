@@ -45,12 +45,10 @@ export function withOwnUnits(node: NodeSpec, resources: Resource[], given: Resou
     if (isMasked || name.includes("@.") || name === "node-agent.service") continue;
     const starts = enabled ?? /^\s*\[Install\]/m.test(content ?? "");
     const foreign = content === undefined;
-    byId.set(
-      name,
-      ours
-        ? ({ ...ours, foreign: ours.foreign && foreign } as UnitResource)
-        : unit(name, { foreign, passive: !starts, off: enabled === false || undefined }),
-    );
+    const running = ours
+      ? { ...ours, foreign: ours.foreign && foreign }
+      : unit(name, { foreign, passive: !starts, off: enabled === false || undefined });
+    byId.set(name, { ...running, ...(!foreign && { mayReplace: true }) });
     // The firewall's unit, say, is itself a part of what is given.
     link(
       name,
