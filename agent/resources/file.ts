@@ -53,7 +53,7 @@ export function contentFields(bytes: Buffer): Pick<FileResource, "content" | "bi
     : { content: bytes.toString("base64"), binary: true };
 }
 
-const WORLD_READABLE = 0o004;
+export const WORLD_READABLE = 0o004;
 
 export const fileKind: Kind<FileResource, Claims> = {
   async observe({ path, content, binary, mode, owner, unmanaged, showDiff }) {

@@ -12,10 +12,18 @@ export type Original = null | { link: string } | { copy: string; mode: number; u
 /** The paths that a resource has taken over. */
 export type Claims = Record<string, Original>;
 
+/** A path's entry may pass between a kind that remembers only its claims and one that remembers more. */
+type Kept = Claims | { claims: Claims };
+
+function claimsIn(kept: Kept): Claims {
+  return ("claims" in kept ? kept.claims : kept) as Claims;
+}
+
 const ORIGINALS_DIR = join(STATE_DIR, "originals");
 
 /** Adds `paths` to the claims, keeping a copy of whatever is at those that are new to them. */
-export async function claimPaths(paths: string[], claims: Claims = {}): Promise<Claims> {
+export async function claimPaths(paths: string[], kept: Kept = {}): Promise<Claims> {
+  const claims = claimsIn(kept);
   const fresh = paths.filter((path) => !Object.hasOwn(claims, path));
   const originals = await Promise.all(fresh.map(async (path) => [path, await keepOriginal(path)] as const));
   return { ...claims, ...Object.fromEntries(originals) };
@@ -42,8 +50,8 @@ async function keepOriginal(path: string): Promise<Original> {
 }
 
 /** Puts back what was at each path. Safe to repeat. */
-export async function restorePaths(claims: Claims): Promise<void> {
-  for (const [path, original] of Object.entries(claims)) {
+export async function restorePaths(kept: Kept): Promise<void> {
+  for (const [path, original] of Object.entries(claimsIn(kept))) {
     if (original === null) await removeFile(path);
     else if ("link" in original) await linkAtomically(path, original.link);
     else if (await statLink(original.copy)) {

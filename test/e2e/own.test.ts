@@ -153,6 +153,12 @@ describe("files", () => {
     expect(await up({ files: fetched })).toEqual(["update /srv/tool"]);
     expect(await node.sh("/srv/tool; cat /srv/key")).toBe("tool\nfirst");
 
+    await lab.mirror.publish("other-key", "other");
+    const moved = { ...fetched, "/srv/key": { urls: `${lab.mirror.httpsUrl}/other-key` } };
+    expect(await up({ files: moved })).toEqual(["update /srv/key"]);
+    await up({ files: fetched });
+    expect(await node.read("/srv/key")).toBe("second");
+
     await node.sh("rm /srv/key");
     await lab.mirror.misbehave({ kind: "redirect", path: "/key", times: 1, to: `${lab.mirror.url}/tool` });
     expect((await node.failUp()).exit).toBe(4);
@@ -256,6 +262,16 @@ describe("units", () => {
     expect(await state()).toBe("masked inactive");
     await up();
     expect(await state()).toBe("enabled inactive");
+  });
+
+  test("a unit of the host's whose file was replaced goes on with its own", async () => {
+    await node.sh("systemctl start theirs");
+    const command = async () => node.sh(`tr '\\0' ' ' </proc/${await show("theirs", "MainPID")}/cmdline`);
+    await up({ units: { "theirs.service": { content: service("/bin/sleep 9999") } } });
+    expect(await command()).toContain("sleep 9999");
+    await up();
+    expect(await command()).toContain("sleep infinity");
+    expect(await show("theirs", "UnitFileState")).toBe("enabled");
   });
 
   test("one that fails is reported in its own words", async () => {

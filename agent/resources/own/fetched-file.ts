@@ -1,26 +1,37 @@
 import { createHash } from "node:crypto";
 import { readFile, stat } from "node:fs/promises";
 import { fetchBytes } from "../../clients/download/bytes.ts";
-import type { Remote } from "../../clients/download/types.ts";
-import { ifPresent } from "../../clients/files.ts";
+import { openStore } from "../../clients/download/store.ts";
+import type { Remote, Source } from "../../clients/download/types.ts";
+import { ifPresent, statLink } from "../../clients/files.ts";
 import { MAX_FILE_BYTES } from "../../config/file-content.ts";
+import { fingerprint } from "../../data.ts";
+import { STORE_DIR } from "../../paths.ts";
 import type { FileResource } from "../file.ts";
-import { contentFields, fileKind } from "../file.ts";
+import { contentFields, fileKind, WORLD_READABLE } from "../file.ts";
+import { pathIn } from "../image.ts";
 import type { Claims } from "../originals.ts";
 import { claimPaths, restorePaths } from "../originals.ts";
 import type { Kind } from "../resource.ts";
 
-/** A file from a URL. With no digest, whatever is at its path is taken to be it. */
+/** A file from a URL. With no digest, what is at its path is taken to be it once it has come from these URLs. */
 export interface FetchedFileResource extends Omit<FileResource, "kind" | "content"> {
   kind: "fetched-file";
   remote: Remote;
 }
 
-export const fetchedFileKind: Kind<FetchedFileResource, Claims, Buffer> = {
+interface Fetched {
+  claims: Claims;
+  /** A hash of the URLs that the file last came from. */
+  from?: string;
+}
+
+export const fetchedFileKind: Kind<FetchedFileResource, Fetched, Buffer> = {
   async prepare(resource, context) {
     const { remote } = resource;
     return (
-      (await present(resource)) ??
+      (await present(resource, context.memory)) ??
+      (await fromImage(resource)) ??
       Buffer.from(
         await fetchBytes(
           { ...remote, secureOnly: !remote.digest },
@@ -33,21 +44,50 @@ export const fetchedFileKind: Kind<FetchedFileResource, Claims, Buffer> = {
   },
 
   async observe(resource, view) {
-    const bytes = view.prepared ?? (await present(resource));
-    return bytes ? fileKind.observe?.(asFile(resource, bytes), view) : { action: "create", reason: "to be downloaded" };
+    const bytes = view.prepared ?? (await present(resource, view.memory));
+    if (bytes) return fileKind.observe?.(asFile(resource, bytes), { ...view, memory: undefined });
+    return { action: (await statLink(resource.path)) ? "update" : "create", reason: "to be downloaded" };
   },
 
-  claim: ({ path }, { memory }) => claimPaths([path], memory),
-  apply: async (resource, context, change) =>
-    fileKind.apply?.(asFile(resource, context.prepared as Buffer), context, change),
+  claim: async ({ path }, { memory }) => ({ claims: await claimPaths([path], memory), from: memory?.from }),
+
+  async apply(resource, context, change) {
+    const claims = context.memory?.claims ?? {};
+    // Or a kill after the write would leave the new content under the old URLs' name.
+    await context.remember({ claims });
+    const asPlain = { ...context, memory: claims, remember: async () => undefined };
+    await fileKind.apply?.(asFile(resource, context.prepared as Buffer), asPlain, change);
+  },
+
+  async settle({ remote }, { memory, remember }) {
+    const from = fingerprint(remote.urls);
+    if (memory && memory.from !== from) await remember({ ...memory, from });
+  },
+
   remove: restorePaths,
 };
 
-async function present({ path, remote: { digest } }: FetchedFileResource): Promise<Buffer | undefined> {
+/** The file as `agent bake` keeps it in the store. Any user may read that, so one that is private has no place there. */
+export function bakedSource({ remote, mode }: FetchedFileResource): Source | undefined {
+  const { digest, digestOrigin = "" } = remote;
+  if (!digest || !(mode & WORLD_READABLE)) return undefined;
+  return { ...remote, name: `file-${digest.hex.slice(0, 12)}`, digestOrigin, format: "file" };
+}
+
+async function fromImage(resource: FetchedFileResource): Promise<Buffer | undefined> {
+  const source = bakedSource(resource);
+  const stored = source && (await openStore(STORE_DIR).find(source, { rehash: true }));
+  return stored && readFile(pathIn(stored, source.name));
+}
+
+async function present(
+  { path, remote: { digest, urls } }: FetchedFileResource,
+  memory: Fetched | undefined,
+): Promise<Buffer | undefined> {
   const bytes = (await ifPresent(stat(path)))?.isFile() ? await readFile(path) : undefined;
   const fits = digest
     ? bytes && createHash(digest.algorithm).update(bytes).digest("hex") === digest.hex
-    : bytes?.length;
+    : bytes?.length && memory?.from === fingerprint(urls);
   return fits ? bytes : undefined;
 }
 
