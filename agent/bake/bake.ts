@@ -1,11 +1,16 @@
+import { copyFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { importImages } from "../clients/ctr.ts";
+import { makeDirectory, replaceAtomically, syncPath } from "../clients/files.ts";
 import { writeStored } from "../clients/stored.ts";
+import type { NodeSpec } from "../components/spec.ts";
+import type { Disk } from "../config/schema/disks.ts";
 import type { Baked } from "../facts/baked.ts";
-import { BAKED_FILE, BAKED_FORMAT, bakedImageKey } from "../facts/baked.ts";
+import { BAKED_FILE, BAKED_FORMAT, BAKED_IMAGE_DIR, bakedImageKey } from "../facts/baked.ts";
 import { displayUrl } from "../format.ts";
-import { STATE_DIR, STORE_DIR } from "../paths.ts";
+import { isWithin, STATE_DIR, STORE_DIR } from "../paths.ts";
 import { pathIn } from "../resources/image.ts";
+import { exportPulls } from "./bundle.ts";
 import type { BakeJob } from "./job.ts";
 import { allOf, fetchInto } from "./job.ts";
 import type { Needs } from "./needs.ts";
@@ -26,10 +31,44 @@ export async function bakeInto(root: string, needs: Needs, job: BakeJob): Promis
     arch: needs.arch,
     kubernetes: needs.kubernetes,
     artifacts: Object.fromEntries(artifacts),
-    images: await bakeImages(root, needs, job),
+    ...(importsAtBoot(job.node)
+      ? { images: {}, tars: await keepImages(root, needs, job) }
+      : { images: await bakeImages(root, needs, job) }),
   };
   await writeStored(join(await within(root, STATE_DIR), basename(BAKED_FILE)), baked, 0o644);
   return baked;
+}
+
+/** Only containerd's data can be written by a bake, and a disk that is mounted there would hide it. */
+function importsAtBoot(node: NodeSpec): boolean {
+  const { runtime, disks } = node.config;
+  const data = dataDirectory(node);
+  const hides = ({ device, mount }: Disk): boolean =>
+    Boolean(device && mount && (isWithin(data, mount) || isWithin(mount, data)));
+  return runtime.kind === "docker" || (runtime.kind === "containerd" && Object.values(disks).some(hides));
+}
+
+/** The config's own tars go into the store, where `up` looks for them. Gives the paths, on the node, of the others. */
+async function keepImages(root: string, needs: Needs, job: BakeJob): Promise<string[]> {
+  const kept: string[] = [];
+  async function keep(file: string, name: string): Promise<void> {
+    const directory = await within(root, BAKED_IMAGE_DIR);
+    await makeDirectory(directory, 0o700);
+    await replaceAtomically(join(directory, `${name}.tar`), async (staged) => {
+      await copyFile(file, staged);
+      await syncPath(staged);
+    });
+    kept.push(join(BAKED_IMAGE_DIR, `${name}.tar`));
+  }
+
+  for (const { tar, member } of needs.tars) {
+    if (typeof tar === "string") continue;
+    if (member || Object.hasOwn(job.node.config.runtime.images, tar.name))
+      await fetchInto(await within(root, STORE_DIR), tar, job);
+    else await keep(pathIn(await fetchInto(join(job.scratch, "store"), tar, job), tar.name), tar.name);
+  }
+  if (needs.pulls.length > 0) await keep(await exportPulls(needs, job), "pulled-images");
+  return kept;
 }
 
 async function bakeImages(root: string, needs: Needs, job: BakeJob): Promise<Baked["images"]> {
@@ -39,10 +78,8 @@ async function bakeImages(root: string, needs: Needs, job: BakeJob): Promise<Bak
   // An archive that programs come from too is in the image's store already. Other tars are of no use once imported.
   const storeOf = async (member?: string): Promise<string> =>
     member ? within(root, STORE_DIR) : join(job.scratch, "store");
-  if (node.config.runtime.kind !== "containerd") {
-    progress.warn("images are imported only into containerd; their tars are in the store for the first boot");
-    for (const { tar } of needs.tars)
-      if (typeof tar !== "string") await fetchInto(await within(root, STORE_DIR), tar, job);
+  if (node.config.runtime.kind === "external") {
+    progress.warn("no image can be baked for an external runtime, so the node pulls them");
     return images;
   }
 

@@ -62,7 +62,8 @@ export async function writeBundle(path: string, needs: Needs, job: BakeJob): Pro
   return digest;
 }
 
-async function exportPulls(needs: Needs, job: BakeJob): Promise<string> {
+/** Gives the path of one tar, in the scratch directory, of all that is pulled. */
+export async function exportPulls(needs: Needs, job: BakeJob): Promise<string> {
   const path = join(job.scratch, "pulled.tar");
   await using runtime = await runtimeFor(join(job.scratch, "containerd"), needs, job);
   for (const name of needs.pulls) await pullImage(runtime, name, needs.arch, job);

@@ -7,6 +7,8 @@ import { unique } from "../data.ts";
 import type { ArtifactResource } from "../resources/artifact.ts";
 import type { ImageResource } from "../resources/image.ts";
 import type { ArchiveResource } from "../resources/own/archive.ts";
+import type { FetchedFileResource } from "../resources/own/fetched-file.ts";
+import { bakedSource } from "../resources/own/fetched-file.ts";
 import type { Resource } from "../resources/resource.ts";
 import type { StaticPodResource } from "../resources/static-pod.ts";
 
@@ -30,16 +32,30 @@ export function needsOf(node: NodeSpec, { pull, image = [] }: PullOptions): Need
   const resources = renderNode(node);
   const ofKind = <R extends Resource>(kind: R["kind"]): R[] =>
     resources.filter((resource): resource is R => resource.kind === kind);
+  const files = ofKind<FetchedFileResource>("fetched-file").flatMap((file) => bakedSource(file) ?? []);
   return {
     arch: node.host.arch,
     kubernetes: node.version ?? "",
     artifacts: [
       ...ofKind<ArtifactResource>("artifact").map(({ source, version }) => ({ source, version })),
       ...ofKind<ArchiveResource>("archive").map(({ source }) => ({ source })),
+      ...new Map(files.map((source) => [source.name, { source }])).values(),
     ],
     tars: ofKind<ImageResource>("image").map(({ tar, member, alias }) => ({ tar, member, alias })),
     pulls: unique([...(pull ? imagesOf(node, ofKind<StaticPodResource>("static-pod")) : []), ...image].map(qualified)),
   };
+}
+
+/** A warning for each file that the first boot must still download. */
+export function leftToFetch(node: NodeSpec): string[] {
+  return renderNode(node)
+    .filter(
+      (resource): resource is FetchedFileResource =>
+        resource.kind === "fetched-file" && !bakedSource(resource as FetchedFileResource),
+    )
+    .map(
+      ({ path, remote }) => `${path} ${remote.digest ? "is private" : "has no digest"}, so the first boot downloads it`,
+    );
 }
 
 function imagesOf(node: NodeSpec, pods: StaticPodResource[]): string[] {

@@ -2,6 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { BakeJob } from "../bake/job.ts";
 import type { PullOptions } from "../bake/needs.ts";
+import { leftToFetch } from "../bake/needs.ts";
 import { makeDirectory } from "../clients/files.ts";
 import { exampleSpec } from "../components/example.ts";
 import type { Arch } from "../config/catalog.ts";
@@ -68,7 +69,9 @@ export async function withImageJob<T>(
   await makeDirectory(scratchIn);
   const scratch = await mkdtemp(join(scratchIn, ".node-agent-"));
   try {
-    return await work({ node: exampleSpec({ ...survey, host: { ...host, arch } }), progress, signal, scratch });
+    const node = exampleSpec({ ...survey, host: { ...host, arch } });
+    for (const warning of leftToFetch(node)) progress.warn(warning);
+    return await work({ node, progress, signal, scratch });
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { PARTS } from "../config/rules/control-plane.ts";
 import { kubernetesImage } from "../config/versions.ts";
 import { mapValues } from "../data.ts";
@@ -9,7 +10,7 @@ import { serverArchive } from "./programs.ts";
 import { sourceOf } from "./sources.ts";
 import type { NodeSpec } from "./spec.ts";
 
-/** The config's image tars, and those of Kubernetes' server tarball that this node will run. */
+/** The config's image tars, those that a bake left to import, and those of Kubernetes' server tarball that this node will run. */
 export function imageTars(
   node: NodeSpec,
   runtime: Pick<ImageResource, "ctr" | "criSocket" | "docker">,
@@ -17,6 +18,7 @@ export function imageTars(
 ): Resource[] {
   const tars: Record<string, Pick<ImageResource, "tar" | "member" | "alias">> = {
     ...fromServerArchive(node),
+    ...Object.fromEntries((node.baked?.tars ?? []).map((tar) => [`baked ${basename(tar, ".tar")}`, { tar }])),
     ...mapValues(node.config.runtime.images, (from, name) => ({
       tar: from.path ?? { ...sourceOf(node, ["runtime", "images", name], from), format: "file" as const },
     })),

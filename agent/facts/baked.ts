@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { Digest } from "../clients/download/digest.ts";
 import { readStored } from "../clients/stored.ts";
 import type { Arch } from "../config/catalog.ts";
@@ -12,13 +13,18 @@ export interface Baked {
   artifacts: Record<string, { version?: string; digest: Digest; urls: string[] }>;
   /** The names of the images that came from each tar, by its digest. */
   images: Record<string, string[]>;
+  /** Tars of images that could not be imported before the first boot, and that no config names. */
+  tars?: string[];
 }
 
 export const BAKED_FILE = `${STATE_DIR}/baked.json`;
+export const BAKED_IMAGE_DIR = `${STATE_DIR}/images`;
 export const BAKED_FORMAT = 1;
 
-export function readBaked(path = BAKED_FILE): Promise<Baked | undefined> {
-  return readStored(path, BAKED_FORMAT);
+export async function readBaked(path = BAKED_FILE): Promise<Baked | undefined> {
+  const baked = await readStored<Baked>(path, BAKED_FORMAT);
+  // They may be deleted to save space.
+  return baked?.tars ? { ...baked, tars: baked.tars.filter((tar) => existsSync(tar)) } : baked;
 }
 
 export function bakedImageKey({ hex }: Digest, member: string | undefined): string {
