@@ -1,4 +1,5 @@
 import { doubtsOf, expectationsOf } from "../components/expectations.ts";
+import { refuseUnfitNetwork } from "../components/network-fit.ts";
 import { renderNode } from "../components/node.ts";
 import type { NodeSpec } from "../components/spec.ts";
 import { formatKey } from "../config/problems.ts";
@@ -16,6 +17,7 @@ export function hostVetting(warn: (message: string) => void): (node: NodeSpec) =
   let vetted: string | undefined;
   return async (node) => {
     refuseRemovedFlags(node);
+    refuseUnfitNetwork(node);
     for (const doubt of doubtsOf(node)) warn(doubt);
     const expectations = expectationsOf(node, renderNode(node));
     const wanted = fingerprint({ ...expectations, freeBytes: undefined });

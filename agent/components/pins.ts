@@ -1,6 +1,7 @@
 import type { Pins } from "../facts/survey.ts";
 import type { ArtifactResource } from "../resources/artifact.ts";
 import type { Resource } from "../resources/resource.ts";
+import { ownProvider } from "./network-fit.ts";
 import { versionOf } from "./programs.ts";
 import type { NodeSpec } from "./spec.ts";
 
@@ -15,6 +16,7 @@ export function pinsOf(node: NodeSpec, resources: Resource[]): Pins {
     nameSetting: node.nameSetting,
     addresses: node.address.ips,
     etcdMount: node.etcdMount,
+    provider: ownProvider(node) ?? node.pins?.provider,
     versions: Object.fromEntries(versions.filter(([, version]) => version)),
   };
 }

@@ -12,6 +12,7 @@ import { host } from "./host.ts";
 import { kubeProxy } from "./kube-proxy.ts";
 import { kubelet, manifestDirectory, podLimit } from "./kubelet.ts";
 import { bridge, cniPlugins } from "./network.ts";
+import { usesNodeRange } from "./network-fit.ts";
 import { adminLabels, nodeLabels, nodeTaints } from "./node-marks.ts";
 import { proxyEnvironment } from "./proxy.ts";
 import { containerRuntime } from "./runtime.ts";
@@ -55,7 +56,7 @@ export function worker(node: NodeSpec, standing: Standing): Resource[] {
     labels: { ...nodeLabels(node), ...adminLabels(node) },
     taints: nodeTaints(node),
     asAdmin: config.role === "control-plane",
-    bridgeBeside: node.provider === "bridge" ? hostSubnets(node.network) : undefined,
+    bridgeBeside: usesNodeRange(node) ? hostSubnets(node.network) : undefined,
     timeoutMs: config.node.wait_timeout,
   };
   const registered = registration(wanted, { needs: [agent.ready, ...reachApiAfter], provisional: !node.clusterKnown });

@@ -33,6 +33,8 @@ export interface Pins {
   /** By artifact, and `kubernetes`. */
   versions: Record<string, string>;
   etcdMount?: string;
+  /** The last pod network of ours that the node had. */
+  provider?: "flannel" | "bridge";
 }
 
 /** The config and all that the host says about itself: what a run knows before it asks the cluster. */

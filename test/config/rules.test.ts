@@ -36,6 +36,8 @@ test.each(
     ['kube_proxy.flags.proxy-mode = "ipvs"', "use kube_proxy.mode"],
     ['kubelet.flags.cloud-provider = "aws"', 'expected "external"'],
     ['kube_proxy = { token = "t", kubeconfig = "/k" }', "both are set"],
+    ['network.provider = "flannel"\nkubernetes.pod_cidr = "10.0.0.0/16"', "would cut the host off", ON_HOST],
+    ['role = "control-plane"\nkubernetes.pod_cidr = "10.0.0.0/16"', "would cut the host off", ON_HOST],
     ['network.provider = "bridge"\nkubernetes.pod_cidr = "10.0.0.0/16"', "would cut the host off", ON_HOST],
     ['kubelet.config.cgroupDriver = "cgroupfs"', "disagrees with runtime.cgroup_driver"],
     [`${CRI}.containerd.runtimes.runc.options.SystemdCgroup = false`, "disagrees with runtime.cgroup_driver"],

@@ -2,6 +2,7 @@ import { overlaps } from "../../cidr.ts";
 import { clusterRanges } from "../cluster-ranges.ts";
 import { type Problem, refuse, warn } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
+import { runsFlannelUnit } from "./flannel.ts";
 
 export interface HostSubnet {
   cidr: string;
@@ -13,7 +14,9 @@ export function rangeRules(config: Config, hostSubnets: HostSubnet[]): Problem[]
   // A control plane's default ranges are judged too, as they cannot change later.
   const own = role === "control-plane" ? clusterRanges(config, 4) : undefined;
   const [pods, services] = [kubernetes.pod_cidr ?? own?.podCidrs, kubernetes.service_cidr ?? own?.serviceCidrs];
-  return overlapProblems(pods ?? [], services ?? [], hostSubnets, network.provider === "bridge");
+  // flannel puts pods on a bridge too. A worker that names no provider has yet to learn it.
+  const provider = network.provider ?? (own || runsFlannelUnit(config) ? "flannel" : "none");
+  return overlapProblems(pods ?? [], services ?? [], hostSubnets, role !== "etcd" && provider !== "none");
 }
 
 /** Some clouds overlap these on purpose, so only what would cut the host off its own network is refused. */
@@ -25,12 +28,7 @@ export function overlapProblems(
 ): Problem[] {
   const podKey = ["kubernetes", "pod_cidr"];
   const serviceKey = ["kubernetes", "service_cidr"];
-  const clashes = (ranges: string[]): string[] =>
-    ranges.flatMap((range) =>
-      hostSubnets
-        .filter(({ cidr }) => overlaps(range, cidr))
-        .map((subnet) => `${range} overlaps this host's ${subnet.cidr} on ${subnet.interface}`),
-    );
+  const clashes = (ranges: string[]): string[] => hostClashes(ranges, hostSubnets);
   return [
     ...clashes(pods).map((clash) =>
       onBridge ? refuse(podKey, `${clash}; a bridge with that range would cut the host off`) : warn(podKey, clash),
@@ -42,4 +40,12 @@ export function overlapProblems(
         .map((pod) => warn(serviceKey, `${range} overlaps the pod range ${pod}`)),
     ),
   ];
+}
+
+export function hostClashes(ranges: string[], hostSubnets: HostSubnet[]): string[] {
+  return ranges.flatMap((range) =>
+    hostSubnets
+      .filter(({ cidr }) => overlaps(range, cidr))
+      .map((subnet) => `${range} overlaps this host's ${subnet.cidr} on ${subnet.interface}`),
+  );
 }

@@ -20,7 +20,7 @@ export interface RegistrationResource extends Resource {
   taints: Taint[];
   /** With an admin's credential, taints and reserved labels are changed here and not left to someone. */
   asAdmin: boolean;
-  /** Set if the Node's pod range is wanted for a bridge: the subnets that it must stay clear of. */
+  /** Set if the Node's pod range is wanted for a bridge, ours or flannel's: the subnets that it must stay clear of. */
   bridgeBeside?: HostSubnet[];
   timeoutMs: number;
 }
@@ -137,7 +137,7 @@ function adviseOnTaints(node: NodeObject, wanted: Taint[], context: Context<Appl
 async function learnPodRange(node: NodeObject, hostSubnets: HostSubnet[], context: Context<Applied>): Promise<void> {
   const ranges = node.spec.podCIDRs ?? [];
   if (ranges.length === 0) {
-    const summary = "the cluster has not given this node a pod range, which the bridge network needs";
+    const summary = "the cluster has not given this node a pod range, which its pod network needs";
     const remedy =
       "The controller manager needs --allocate-node-cidrs and a pod range with room left. Or choose another network.provider.";
     throw new NotYet(Exit.cluster, { id: "pod-range-missing", summary, remedy }, RANGE_PATIENCE_MS);
@@ -148,7 +148,7 @@ async function learnPodRange(node: NodeObject, hostSubnets: HostSubnet[], contex
       id: "pod-range-overlaps-host",
       summary: `this node's pod range ${ranges.join(", ")} overlaps the host's ${clash.cidr} on ${clash.interface}`,
       remedy:
-        "No bridge was made, as it would cut the host off. The cluster needs another pod range, or this node another network.provider.",
+        "A bridge with that range cuts the host off. The cluster needs another pod range, or this node another network.provider.",
     });
   }
   await context.learn({ nodePodCidrs: ranges });

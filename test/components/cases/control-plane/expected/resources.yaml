@@ -2371,6 +2371,15 @@ node registration:
     node-role.kubernetes.io/control-plane: ""
   taints: []
   asAdmin: true
+  bridgeBeside:
+    - cidr: 10.1.0.0/24
+      interface: eth0
+    - cidr: 2001:db8:1::/64
+      interface: eth0
+    - cidr: 10.2.0.0/24
+      interface: eth1
+    - cidr: 2001:db8:2::/64
+      interface: eth1
   timeoutMs: 300000
 artifact kube-proxy:
   kind: artifact
