@@ -12,6 +12,11 @@ import type { NodeSpec } from "./spec.ts";
 
 const BRIDGE = "cni0";
 
+export const CNI_CONFIGS = {
+  bridge: join(CNI_CONFIG_DIR, "10-node-agent.conflist"),
+  flannel: join(CNI_CONFIG_DIR, "10-flannel.conflist"),
+};
+
 export function cniPlugins(node: NodeSpec): Resource[] {
   // An add-on such as Calico installs its own builds of some of these, and the two must not take turns.
   const method = node.provider === "none" ? "fill" : "copy";
@@ -42,7 +47,7 @@ export function bridge(node: NodeSpec, needs: Resource[]): Resource[] {
   const leaves = { links: [BRIDGE], paths: ["/var/lib/cni"], chainPrefixes: ["CNI-"] };
   return [
     ...rules,
-    file(join(CNI_CONFIG_DIR, "10-node-agent.conflist"), conflist, {
+    file(CNI_CONFIGS.bridge, conflist, {
       needs: [...needs, ...rules],
       provisional: !ranges,
       leaves,

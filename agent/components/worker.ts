@@ -11,7 +11,7 @@ import { UNKNOWN } from "./formats/text.ts";
 import { host } from "./host.ts";
 import { kubeProxy } from "./kube-proxy.ts";
 import { kubelet, manifestDirectory, podLimit } from "./kubelet.ts";
-import { bridge, cniPlugins } from "./network.ts";
+import { bridge, CNI_CONFIGS, cniPlugins } from "./network.ts";
 import { usesNodeRange } from "./network-fit.ts";
 import { adminLabels, nodeLabels, nodeTaints } from "./node-marks.ts";
 import { proxyEnvironment } from "./proxy.ts";
@@ -91,6 +91,7 @@ function finishLine(node: NodeSpec, registered: Resource, podInputs: Resource[])
     image: node.pauseImage ?? UNKNOWN,
     manifestPath: join(manifestDirectory(node), PAUSE_POD_FILE),
     criSocket: criSocket(node),
+    cniConfig: node.provider !== "none" && usesNodeRange(node) ? CNI_CONFIGS[node.provider] : undefined,
     maxPods: podLimit(node),
     units: [runtimeUnit(node) ?? [], "kubelet.service"].flat(),
     timeoutMs,

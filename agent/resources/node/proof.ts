@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { dirname } from "node:path";
+import { contains } from "../../cidr.ts";
 import { type Cri, connectCri } from "../../clients/cri.ts";
 import { removeFile, statLink, writeAtomically } from "../../clients/files.ts";
 import { NotYet } from "../../clients/patience.ts";
@@ -10,6 +12,7 @@ import { type Context, type Kind, type Placement, place, type Resource, type Vie
 import { kubeletComplaint } from "./complaint.ts";
 import { livePodsPath, type NodeObject, nodePath } from "./object.ts";
 import { pauseManifest } from "./pause-pod.ts";
+import { cniConfigInForce, outsideRange } from "./pod-range.ts";
 
 /** A pod with its own network has started here since the last change. Ready alone only says that a CNI config parsed. */
 export interface ProofResource extends Resource {
@@ -18,6 +21,8 @@ export interface ProofResource extends Resource {
   image: string;
   manifestPath: string;
   criSocket: string;
+  /** Set if the pod's address must be in the Node's range: the config that would give it one. */
+  cniConfig?: string;
   /** The kubelet's limit, which the Node may not show yet. */
   maxPods: number;
   /** The services whose restart, a reboot included, calls for a new proof. */
@@ -86,18 +91,26 @@ async function roomFor({ name, maxPods }: ProofResource, context: Context<Proved
 function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<boolean> {
   const cri = connectCri(resource.criSocket, context.signal);
   const changedAtMs = Math.min(Date.now(), context.inputsChangedAtMs);
-  let asked = false;
+  const { cniConfig } = resource;
+  const ranges = cniConfig ? context.facts.nodePodCidrs : undefined;
+  let asked: { under?: string } | undefined;
   return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
-    const seen = await hasPodSince(cri, changedAtMs).catch((error) => errorMessage(error));
-    if (seen === true) return true;
+    const seen = await podsSince(cri, changedAtMs, ranges).catch((error) => ({ error: errorMessage(error) }));
+    if ("proved" in seen) return true;
+    const inForce = cniConfig && (await cniConfigInForce(dirname(cniConfig)));
+    // A pod keeps its address, so it takes a new one to try a config that an add-on has written since.
+    if (asked && asked.under !== inForce) asked = undefined;
     if (!asked && waitedMs >= COURTESY_MS.free) {
       const room = await roomFor(resource, context);
       if (room === "full") return false;
-      asked = waitedMs >= COURTESY_MS[room];
+      asked = waitedMs >= COURTESY_MS[room] ? { under: inForce } : undefined;
       if (asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
     }
+    if ("stray" in seen && seen.stray && ranges && cniConfig)
+      throw outsideRange(seen.stray, ranges, inForce, cniConfig);
 
-    const trouble = seen || (waitedMs > 2000 ? await kubeletComplaint(POD_NAME, context.signal) : undefined);
+    const failure = "error" in seen ? seen.error : undefined;
+    const trouble = failure || (waitedMs > 2000 ? await kubeletComplaint(POD_NAME, context.signal) : undefined);
     const cause = {
       id: trouble ? "pod-failed" : "pod-pending",
       summary: trouble ? `a pod cannot start on this node: ${trouble}` : "the test pod has not started",
@@ -107,13 +120,22 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
   });
 }
 
-async function hasPodSince(cri: Cri, sinceMs: number): Promise<boolean> {
+/** Whether a new pod runs with an address, within `ranges` if they are given. If not, an address outside them. */
+export async function podsSince(
+  cri: Cri,
+  sinceMs: number,
+  ranges?: string[],
+): Promise<{ proved: true } | { stray?: string }> {
   const [sandboxes, containers] = await Promise.all([cri.sandboxes(), cri.containers()]);
   const running = new Set(containers.filter((container) => container.running).map(({ sandboxId }) => sandboxId));
+  let stray: string | undefined;
   for (const { id, ready, createdAtMs } of sandboxes) {
-    if (ready && createdAtMs >= sinceMs && running.has(id) && (await cri.sandboxAddress(id))) return true;
+    const address = ready && createdAtMs >= sinceMs && running.has(id) && (await cri.sandboxAddress(id));
+    if (!address) continue;
+    if (!ranges || ranges.some((range) => contains(range, address))) return { proved: true };
+    stray = address;
   }
-  return false;
+  return { stray };
 }
 
 /** The kubelet names a static pod by a hash of its manifest; without the annotation it would reuse the last proof's. */

@@ -593,6 +593,7 @@ a pod starts:
   image: registry.k8s.io/pause:3.10.1
   manifestPath: /etc/kubernetes/manifests/node-agent-proof.json
   criSocket: /run/containerd/containerd.sock
+  cniConfig: /etc/cni/net.d/10-node-agent.conflist
   maxPods: 110
   units:
     - containerd.service

@@ -1,0 +1,30 @@
+import { readdir } from "node:fs/promises";
+import { ifPresent } from "../../clients/files.ts";
+import { NotYet } from "../../clients/patience.ts";
+import { Exit } from "../../errors.ts";
+
+/** A config that is in the way stays there, but the pod that was asked for may still be starting. */
+const RIVAL_PATIENCE_MS = 20_000;
+
+/** The first by name, which is the only one that the runtime uses. */
+export async function cniConfigInForce(directory: string): Promise<string | undefined> {
+  const names = (await ifPresent(readdir(directory))) ?? [];
+  const [first] = names.filter((name) => /\.(conf|conflist|json)$/.test(name)).sort();
+  return first && `${directory}/${first}`;
+}
+
+/** `inForce` and `ours` are the paths of CNI configs. */
+export function outsideRange(address: string, ranges: string[], inForce: string | undefined, ours: string): NotYet {
+  const hidesOurs = inForce !== undefined && inForce < ours;
+  const otherwise =
+    inForce === ours
+      ? "See `agent doctor`, and which directory the runtime reads CNI configs from."
+      : `The network has not written ${ours}. See its pod on this node.`;
+  const cause = {
+    id: "pod-outside-range",
+    summary: `a pod got the address ${address}, outside this node's pod range ${ranges.join(", ")}`,
+    evidence: inForce ? [`the runtime uses the first CNI config by name, which is ${inForce}`] : [],
+    remedy: hidesOurs ? `Remove ${inForce}, which hides ${ours}, then delete this node's pods.` : otherwise,
+  };
+  return new NotYet(Exit.service, cause, hidesOurs ? RIVAL_PATIENCE_MS : undefined);
+}
