@@ -3,6 +3,7 @@ import { configFailure } from "../config/problems.ts";
 import { type FileResource, isFile } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { isUnit, unit } from "../resources/unit.ts";
+import { withAgentCopy } from "./agent-copy.ts";
 import { storeLabel } from "./awkward-host.ts";
 import { behindBalancer } from "./balancer.ts";
 import { controlPlane } from "./control-plane/index.ts";
@@ -29,7 +30,11 @@ export function renderNode(given: NodeSpec): Resource[] {
   const node = { ...given, etcdMount: etcdMountOf(given) };
   const ground = groundOf(node);
   const programs = tools(node);
-  const services = [...withUpgrade(node, ROLES[node.config.role](node)), ...logRotation(node), ...renewalTimer(node)];
+  const services = withAgentCopy(node, [
+    ...withUpgrade(node, ROLES[node.config.role](node)),
+    ...logRotation(node),
+    ...renewalTimer(node),
+  ]);
   const label = storeLabel(node, [...services, ...programs]);
   const onTop = [...services, ...programs, ...target(services)].map((resource) => onGround(resource, ground, label));
   const all = [...ground.resources, ...label, ...onTop];

@@ -4,10 +4,11 @@ import { ifPresent, readText, statLink } from "../clients/files.ts";
 import { hasSelinux } from "../clients/selinux.ts";
 import { KUBELET_KUBECONFIG, STORE_DIR, SYSTEM_PATH, UNIT_DIR } from "../paths.ts";
 import { mountOf, nearestExisting, readMounts } from "./mounts.ts";
+import { type OwnProgram, readOwnProgram } from "./own-program.ts";
 import { hostProbe } from "./probe.ts";
 
 /** What others have put on this host. */
-export interface Installed {
+export interface Installed extends OwnProgram {
   /** The image's own programs, by name. What the agent installed is not among them. */
   programs: Record<string, string | undefined>;
   /** kubeadm's packages bring a drop-in that replaces the kubelet's command line. */
@@ -16,8 +17,6 @@ export interface Installed {
   nodeFiles: string[];
   /** Where the system keeps the CAs that it trusts, and what those files link to. */
   caDirectories: string[];
-  /** This program, for the timers that run it. */
-  agent: string;
   /** Directories for our programs that lie on a `noexec` mount. */
   noexec?: string[];
   selinux?: boolean;
@@ -56,7 +55,7 @@ export async function readInstalled(programNames: string[], programDirectories: 
     kubeadmDropIn: kubeadmDropIns.length > 0,
     nodeFiles,
     caDirectories,
-    agent: process.execPath,
+    ...(await readOwnProgram()),
     noexec: await onNoexec([...new Set(programDirectories)]),
     selinux: await hasSelinux(),
   };
