@@ -16,6 +16,8 @@ import { badUsage } from "../errors.ts";
 import { exampleSurvey } from "../facts/example.ts";
 import { readHost } from "../facts/host.ts";
 import { imagePrograms } from "../facts/installed.ts";
+import { readGlibcMinor } from "../facts/os.ts";
+import { hostProbe } from "../facts/probe.ts";
 import { binDirectory } from "../facts/survey.ts";
 import { CONFIG_FILE, DROP_IN_DIR } from "../paths.ts";
 import { interruption } from "./interruption.ts";
@@ -60,7 +62,8 @@ export async function withImageJob<T>(
     ? await imagePrograms(names, root)
     : Object.fromEntries(names.map((name) => [name, checked.config.artifacts[name]?.system ? name : undefined]));
   const survey = exampleSurvey(checked, document, arch, programs);
-  const host = root === "/" ? await readHost() : survey.host;
+  const glibcMinor = root ? await readGlibcMinor(hostProbe(root)) : undefined;
+  const host = root === "/" ? await readHost() : { ...survey.host, glibcMinor };
 
   survey.config.host.bin_dir = binDirectory(survey.config, document, host);
   const progress = new Progress(scrub);

@@ -31,6 +31,9 @@ const SERVICES = [
   ...Object.values(PARTS),
 ];
 
+/** Upstream's usual build is linked with glibc 2.35. */
+const CONTAINERD_GLIBC_MINOR = 35;
+
 const DEFAULT_TOOLS = { worker: ["crictl"], "control-plane": ["crictl", "kubectl"], etcd: [] };
 
 /** Programs for whoever logs in, and the user's own artifacts. */
@@ -79,11 +82,15 @@ function originOf(node: NodeSpec, name: string, version: string | undefined): Or
     texts?.map((text) => text.replaceAll(VERSION_VARIABLE, version ?? VERSION_VARIABLE));
   const filled = { ...settings, urls: fill(settings.urls), checksum_urls: fill(settings.checksum_urls) };
   const selfContained = isSelfContained(settings);
-  const upstream = version && knownProgram(key) && !selfContained ? release(key, version, node.host.arch) : undefined;
+  const usual = version && knownProgram(key) && !selfContained ? release(key, version, node.host.arch) : undefined;
+  const isStatic = name === "containerd" && needsStaticContainerd(node, settings);
+  const upstream = version && isStatic ? release("containerd-static", version, node.host.arch) : usual;
   const inArchive = fromServer
     ? [name]
     : (knownProgram(name)?.inArchive ?? fill(settings.programs) ?? (settings.format === "tar" ? [] : undefined));
-  const baked = node.baked?.artifacts[name];
+  const inImage = node.baked?.artifacts[name];
+  // A bundle is made for no host in particular, so it may have brought the build that does not run here.
+  const baked = isStatic && inImage?.digest.hex === usual?.digest?.hex ? undefined : inImage;
   const found = sourceOf(
     node,
     ["artifacts", key],
@@ -93,6 +100,12 @@ function originOf(node: NodeSpec, name: string, version: string | undefined): Or
   );
   const remedy = fromServer ? `Nothing was installed. Check the settings under [artifacts.${key}].` : undefined;
   return { source: { ...found, name, remedy, format: inArchive ? "tar" : "file" }, inArchive, selfContained };
+}
+
+/** A config that gives a URL or a digest has chosen its build. */
+function needsStaticContainerd({ host }: NodeSpec, settings: ArtifactSettings): boolean {
+  const chosen = settings.urls ?? settings.checksum_urls ?? settings.sha512 ?? settings.sha256 ?? settings.sha1;
+  return !chosen && (host.glibcMinor ?? CONTAINERD_GLIBC_MINOR) < CONTAINERD_GLIBC_MINOR;
 }
 
 /** Kubernetes' server tarball, if the config has one. It holds an image tar for each of its programs too. */

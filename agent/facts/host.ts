@@ -1,6 +1,6 @@
 import { Exit, Failure } from "../errors.ts";
 import { mountOf, readMounts } from "./mounts.ts";
-import { type OperatingSystem, readOperatingSystem } from "./os.ts";
+import { type OperatingSystem, readGlibcMinor, readOperatingSystem } from "./os.ts";
 import { hostProbe, type Probe } from "./probe.ts";
 import { readResolver } from "./resolver.ts";
 
@@ -14,6 +14,7 @@ export interface HostFacts {
   arch: "amd64" | "arm64";
   kernel: string;
   os: OperatingSystem;
+  glibcMinor?: number;
   cpus: number;
   memoryBytes: number;
   cgroupVersion: 1 | 2;
@@ -55,6 +56,7 @@ export async function readHost(probe: Probe = hostProbe()): Promise<HostFacts> {
     arch: thisArch(),
     kernel,
     os,
+    glibcMinor: await readGlibcMinor(probe),
     cpus: countCpus(cpuList),
     memoryBytes,
     cgroupVersion: unified ? 2 : 1,

@@ -69,6 +69,18 @@ export async function readOperatingSystem(probe: Probe): Promise<OperatingSystem
   };
 }
 
+const LIBRARY_DIRECTORIES = ["/lib64", "/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"];
+
+/** The N of glibc 2.N, from the library's own banner, so that an image that is only mounted can be asked too. */
+export async function readGlibcMinor(probe: Probe): Promise<number | undefined> {
+  for (const directory of LIBRARY_DIRECTORIES) {
+    const library = await probe.readBytes(`${directory}/libc.so.6`).catch(() => undefined);
+    const minor = /GNU C Library .{0,120}? version 2\.(\d+)/.exec(library?.toString("latin1") ?? "")?.[1];
+    if (minor) return Number(minor);
+  }
+  return undefined;
+}
+
 export function packagerOf(os: OperatingSystem): Packager | undefined {
   return [os.id, ...os.idLike].map((id) => PACKAGERS.get(id)).find(Boolean);
 }

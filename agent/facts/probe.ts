@@ -1,5 +1,5 @@
 import type { Stats, StatsFs } from "node:fs";
-import { readdir, readlink, realpath, stat, statfs } from "node:fs/promises";
+import { readdir, readFile, readlink, realpath, stat, statfs } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { ifPresent, readText } from "../clients/files.ts";
 import { findProgram, type Outcome, run } from "../clients/process.ts";
@@ -8,6 +8,7 @@ import { errorCode } from "../errors.ts";
 /** A read-only view of a host. A path that does not exist gives `undefined` or nothing; other errors throw. */
 export interface Probe {
   read(path: string): Promise<string | undefined>;
+  readBytes(path: string): Promise<Buffer | undefined>;
   list(directory: string): Promise<string[]>;
   /** Follows links. */
   stat(path: string): Promise<Stats | undefined>;
@@ -25,6 +26,7 @@ export interface Probe {
 export function hostProbe(root = "/"): Probe {
   return {
     read: (path) => readText(join(root, path)),
+    readBytes: (path) => ifPresent(readFile(join(root, path))),
     list: async (directory) => ((await ifPresent(readdir(join(root, directory)))) ?? []).sort(),
     stat: (path) => ifPresent(stat(join(root, path))),
     linkTarget: (path) => ifPresent(readlink(join(root, path))).catch(unlessNotALink),

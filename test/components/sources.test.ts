@@ -1,6 +1,8 @@
 import { expect, test } from "bun:test";
+import { program } from "../../agent/components/programs.ts";
+import { release } from "../../agent/config/catalog.ts";
 import { DIGEST } from "../support/config.ts";
-import { render } from "../support/render.ts";
+import { nodeOf, render } from "../support/render.ts";
 
 const artifactOf = (name, toml, facts) => render(toml, facts).find(({ id }) => id === `artifact ${name}`);
 
@@ -63,4 +65,26 @@ test("a download waits for the cluster only if it needs the cluster's version", 
   const complete = `artifacts.kubelet = { urls = "https://a.test/k", sha256 = "${DIGEST}" }`;
   const waits = (toml) => artifactOf("kubelet", toml, {}).provisional === true;
   expect(["", 'kubernetes.version = "1.34.3"', complete].map(waits)).toEqual([true, false, false]);
+});
+
+function containerdOn(glibcMinor, toml = "", baked = undefined) {
+  const node = nodeOf(toml);
+  return program({ ...node, host: { ...node.host, glibcMinor }, baked }, "containerd").resources[0].source;
+}
+
+test.each([
+  [34, "", "containerd-static-2.0.11-linux-amd64.tar.gz"],
+  [28, 'download.mirror = "https://a.test"', "containerd-static-2.0.11-linux-amd64.tar.gz"],
+  [35, "", "containerd-2.0.11-linux-amd64.tar.gz"],
+  [undefined, "", "containerd-2.0.11-linux-amd64.tar.gz"],
+  [34, `artifacts.containerd.sha256 = "${DIGEST}"`, "containerd-2.0.11-linux-amd64.tar.gz"],
+  [34, 'artifacts.containerd.urls = "https://a.test/own.tar.gz"', "own.tar.gz"],
+])("on glibc 2.%p with %j, containerd is %s", (minor, toml, file) => {
+  expect(containerdOn(minor, toml).urls).toEqual([expect.stringMatching(`/${file}$`)]);
+});
+
+test("an old glibc gets the static containerd's digest, even if the usual build was baked", () => {
+  const [usual, linked] = ["containerd", "containerd-static"].map((name) => release(name, "2.0.11", "amd64"));
+  const baked = { artifacts: { containerd: { version: "2.0.11", digest: usual.digest, urls: [usual.url] } } };
+  expect(containerdOn(34, "", baked)).toMatchObject({ name: "containerd", digest: linked.digest, urls: [linked.url] });
 });

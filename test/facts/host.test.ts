@@ -23,6 +23,13 @@ test("describes a host", async () => {
   });
 });
 
+test("reads glibc's version from the library", async () => {
+  const library = "\x7fELF\0GNU C Library (GNU libc) stable release version 2.34.\n";
+  expect((await readHost(fakeHost({ "/lib64/libc.so.6": library }))).glibcMinor).toBe(34);
+  expect((await readHost(fakeHost())).glibcMinor).toBeUndefined();
+  expect(`2.${(await readHost()).glibcMinor}`).toBe(process.report.getReport().header.glibcVersionRuntime);
+});
+
 test("sees a read-only /usr", async () => {
   const mounts = "20 1 254:1 / / rw - ext4 /dev/a rw\n21 20 254:2 / /usr ro - ext4 /dev/b ro\n";
   expect((await readHost(fakeHost({ "/proc/self/mountinfo": mounts }))).usrReadOnly).toBe(true);
