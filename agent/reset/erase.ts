@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { ifPresent, statLink, syncPath } from "../clients/files.ts";
 import { mustRun } from "../clients/must.ts";
 import { run } from "../clients/process.ts";
+import { unique } from "../data.ts";
 import { readMounts } from "../facts/mounts.ts";
 import { hostProbe } from "../facts/probe.ts";
 import type { Context } from "../resources/resource.ts";
@@ -48,7 +49,8 @@ async function unmountBelow(path: string, disks: string[], { signal, warn }: Job
     // In a recursive bind of a shared tree, an unmount would spread to the tree itself.
     for (const outer of left.filter((mount) => left.some((other) => other.startsWith(`${mount}/`))))
       await run("mount", ["--no-canonicalize", "--make-rslave", outer], options);
-    for (const mount of left.toSorted((a, b) => b.length - a.length)) {
+    // Only the top one of each stack: those under it still share their children with the tree.
+    for (const mount of unique(left).toSorted((a, b) => b.length - a.length)) {
       // To canonicalize is to stat, which hangs on a server that is gone.
       const unmount = (...flags: string[]): ReturnType<typeof run> =>
         run("umount", ["--no-canonicalize", ...flags, mount], options);
