@@ -10,6 +10,8 @@ export interface Problem extends Partial<Pick<NodeCheck, "severity" | "breaks" |
   remedy: string;
   /** Commands that are safe for `--fix` to run, in order. */
   repair?: string[][];
+  /** A run has not finished, which explains whatever `up` would put right. */
+  unfinished?: boolean;
 }
 
 type Problems = Problem | undefined | (Problem | undefined)[];

@@ -8,6 +8,7 @@ export interface Observation extends Finding {
   upMends: boolean;
   hopeless: boolean;
   repair?: string[][];
+  unfinished?: boolean;
 }
 
 export interface RootCause extends Observation {
@@ -17,7 +18,9 @@ export interface RootCause extends Observation {
 /** Keeps what nothing else explains, errors and lower links first, and puts the rest under their causes. */
 export function fold(seen: Observation[]): RootCause[] {
   const explains = (cause: Observation, effect: Observation): boolean =>
-    cause !== effect && cause.severity === "error" && anyRestsOn(effect.needs, cause.breaks);
+    cause !== effect &&
+    cause.severity === "error" &&
+    (anyRestsOn(effect.needs, cause.breaks) || (cause.unfinished === true && effect.upMends));
   // Of two that explain each other, the check that is listed first is the more exact.
   const outranks = (cause: Observation, effect: Observation): boolean =>
     explains(cause, effect) && (!explains(effect, cause) || seen.indexOf(cause) < seen.indexOf(effect));

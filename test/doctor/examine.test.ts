@@ -40,6 +40,14 @@ test("unrelated faults stay apart, the lower link first, and a warning explains 
   ).toEqual([["no-runtime"], ["no-api"], ["hint"]]);
 });
 
+test("a run that did not finish explains what `up` would put right, and nothing else", async () => {
+  const run = async () => ({ summary: "", evidence: [], remedy: "", unfinished: true });
+  expect(await tree(failing("run", { run }), failing("absent", { upMends: true }), failing("full"))).toEqual([
+    ["run", "absent"],
+    ["full"],
+  ]);
+});
+
 test("folding loses nothing and repeats nothing, whatever explains what", () => {
   const links = fc.subarray(LINKS, { maxLength: 2 });
   const observations = fc.array(

@@ -25,6 +25,8 @@ export interface ApiPath {
   skewMs?: number;
 }
 
+export const TIMED_OUT = /timed out|did not answer|stalled/;
+
 export const apiPath = fact(async (exam): Promise<ApiPath | undefined> => {
   const access = (await kubeletKubeconfig(exam))?.access;
   if (!access) return undefined;

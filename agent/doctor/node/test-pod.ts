@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { removeFile, writeAtomically } from "../../clients/files.ts";
 import { sleep, stopwatch, untilAborted } from "../../clients/time.ts";
 import { unique } from "../../data.ts";
+import { errorMessage } from "../../errors.ts";
 import { formatDuration } from "../../format.ts";
 import { kubeletComplaint } from "../../resources/node/complaint.ts";
 import { PAUSE_POD_FILE, pauseManifest } from "../../resources/node/pause-pod.ts";
 import type { Exam } from "../exam.ts";
 import { asRoot, fact } from "../exam.ts";
-import { apiPath, ownNode, ownPods, TEST_POD } from "./api.ts";
+import { apiPath, ownNode, ownPods, TEST_POD, TIMED_OUT } from "./api.ts";
 import type { Kubelet } from "./kubelet.ts";
 import { configuredKubelet } from "./kubelet.ts";
 import { criState, podSandboxes, runtimeImages, runtimeSettings, workingCri } from "./runtime.ts";
@@ -72,7 +73,7 @@ async function prepare(exam: Exam, { unit, settings }: Kubelet): Promise<string>
   const [node, pods] = await untilAborted(Promise.all([ownNode(exam), ownPods(exam)]), AbortSignal.timeout(1500)).catch(
     () => [],
   );
-  if (!pods && (await apiPath(exam))?.fault?.kind === "timeout")
+  if (!pods && (await apiHangs(exam)))
     throw new Error("the kubelet holds a new pod back while its requests to the API server hang");
   const started = unique(
     sandboxes.filter(({ name, ready }) => (ready || !pods) && !name.startsWith(TEST_POD)).map(({ uid }) => uid),
@@ -85,4 +86,13 @@ async function prepare(exam: Exam, { unit, settings }: Kubelet): Promise<string>
   const image = runtime?.sandboxImage ?? names.find((name) => /\/pause[:@]/.test(name));
   if (!image) throw new Error("the runtime has no pause image to test with");
   return image;
+}
+
+/** As it does when packets are dropped, or when its etcd is away. */
+async function apiHangs(exam: Exam): Promise<boolean> {
+  if ((await apiPath(exam))?.fault?.kind === "timeout") return true;
+  return ownNode(exam).then(
+    () => false,
+    (error) => TIMED_OUT.test(errorMessage(error)),
+  );
 }

@@ -48,10 +48,11 @@ export const AGENT_CHECKS: NodeCheck[] = [
       if (configFault && lastRun.exit === Exit.config) return undefined;
       const { outcome, exit, cause, waiting } = lastRun;
       // A first run that stopped before its services explains their absence. Any other is explained by them.
-      const early = !hasWorked && (units.length === 0 || (exit !== undefined && exit !== Exit.service));
+      const early = !hasWorked && (units.length === 0 || (outcome !== "running" && exit !== Exit.service));
       return {
         severity: hasWorked || cause?.id === "foreign-node" ? "warning" : "error",
         ...(early ? { breaks: LINKS } : { needs: LINKS }),
+        unfinished: units.length > 0 && exit !== Exit.service,
         summary:
           outcome === "running"
             ? `\`agent up\` is ${waiting}`

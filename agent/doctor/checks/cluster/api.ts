@@ -17,7 +17,7 @@ import { asFailure, type Failure } from "../../../errors.ts";
 import { displayUrl } from "../../../format.ts";
 import type { NodeCheck } from "../../declare.ts";
 import { fact } from "../../exam.ts";
-import { apiAsNode, apiPath, fetchText, ownNode } from "../../node/api.ts";
+import { apiAsNode, apiPath, fetchText, ownNode, TIMED_OUT } from "../../node/api.ts";
 import { kubeletKubeconfig } from "../../node/credentials.ts";
 import { theKubelet } from "../../node/kubelet.ts";
 import { serviceNamed } from "../../node/services.ts";
@@ -45,7 +45,7 @@ const losesLargePackets = fact(async (exam): Promise<boolean> => {
     !path?.ends ||
     (path.certificate &&
       path.skewMs !== undefined &&
-      !/timed out|did not answer|stalled/.test((await refusal(exam).catch(() => undefined))?.message ?? ""))
+      !TIMED_OUT.test((await refusal(exam).catch(() => undefined))?.message ?? ""))
   )
     return false;
   const [small, large] = await Promise.all([100, 3000].map((bytes) => answersRequestOf(bytes, path.target, 1000)));

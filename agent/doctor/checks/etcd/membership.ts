@@ -1,6 +1,9 @@
-import type { NodeCheck } from "../../declare.ts";
+import { STATE_DIR } from "../../../paths.ts";
+import type { NodeCheck, Problem } from "../../declare.ts";
+import type { Exam } from "../../exam.ts";
 import { etcdPeers, localEtcd, ownEtcdView } from "../../node/etcd.ts";
 import { dyingWords, serviceNamed } from "../../node/services.ts";
+import { unmountedDisks } from "../host/storage.ts";
 
 const REJOIN =
   "Check that the other members have a quorum. Remove this one with `agent etcd remove`, move its data directory aside, and join it again.";
@@ -22,6 +25,32 @@ function diesOf(id: string, verifies: string, pattern: RegExp, summary: string, 
   };
 }
 
+const DATA_LOST = diesOf(
+  "etcd-data-lost",
+  "this member has the data that its cluster expects",
+  /has already been bootstrapped|tocommit\(\d+\) is out of range/,
+  "this etcd member has lost its data, but its cluster still knows it",
+  REJOIN,
+);
+
+/** The agent's unit does not start etcd on an empty directory, so there is no log to tell of it. */
+async function keptFromBeginning(exam: Exam): Promise<Problem | undefined> {
+  const etcd = await serviceNamed(exam, "etcd");
+  const directory = etcd?.flags["data-dir"];
+  if (!exam.agent.hasWorked || !directory || etcd.unit?.properties.ActiveState !== "inactive") return undefined;
+  const [log, restoring, disks] = await Promise.all([
+    exam.probe.stat(`${directory}/member/wal`),
+    exam.probe.stat(`${STATE_DIR}/restoring.json`),
+    unmountedDisks(exam),
+  ]);
+  if (log || restoring || disks.some((disk) => disk?.breaks?.includes("etcd"))) return undefined;
+  return {
+    summary: "this etcd member has lost its data, so it is not started",
+    evidence: [`etcd has run on this node, but ${directory}/member/wal does not exist`],
+    remedy: `Put the data back if you can. If not: ${REJOIN} If it is the only member, run \`agent etcd restore\`.`,
+  };
+}
+
 export const ETCD_MEMBERSHIP_CHECKS: NodeCheck[] = [
   diesOf(
     "etcd-member-removed",
@@ -30,13 +59,7 @@ export const ETCD_MEMBERSHIP_CHECKS: NodeCheck[] = [
     "this etcd member was removed from its cluster, and its data still has the old identity",
     "Check that the other members have a quorum. Move the data directory aside, and join again.",
   ),
-  diesOf(
-    "etcd-data-lost",
-    "this member has the data that its cluster expects",
-    /has already been bootstrapped|tocommit\(\d+\) is out of range/,
-    "this etcd member has lost its data, but its cluster still knows it",
-    REJOIN,
-  ),
+  { ...DATA_LOST, run: async (exam) => (await DATA_LOST.run(exam)) ?? (await keptFromBeginning(exam)) },
   diesOf(
     "etcd-data-corrupt",
     "this member can read its data",

@@ -64,45 +64,44 @@ function shortage({ users }: Filesystem, summary: string, seen: string, remedy: 
   };
 }
 
+export const unmountedDisks = fact(async (exam): Promise<(Problem | undefined)[]> => {
+  const [mounts, directories, fstab, etcd] = await Promise.all([
+    hostMounts(exam),
+    dataDirectories(exam),
+    exam.probe.read("/etc/fstab"),
+    serviceNamed(exam, "etcd"),
+  ]);
+  const unitText = await Promise.all((etcd?.unit?.files ?? []).map((path) => exam.probe.read(path).catch(() => "")));
+  const declared = new Map([
+    ...[...unitText.join("\n").matchAll(/^(?:Assert|Condition)PathIsMountPoint=(\/.*)$/gm)].map(
+      ([, path = ""]) => [path, "etcd.service"] as const,
+    ),
+    ...[...(fstab ?? "").matchAll(/^[ \t]*[^#\s]\S*[ \t]+(\/\S+)/gm)].map(
+      ([, path = ""]) => [path, "/etc/fstab"] as const,
+    ),
+    ...exam.agent.mounts.map((path) => [path, OWN_DISKS] as const),
+  ]);
+  return Promise.all(
+    [...declared].map(async ([path, source]) => {
+      const users = directories.filter((directory) => `${directory.path}/`.startsWith(join(path, "/")));
+      const real = (await exam.probe.realPath(path).catch(() => undefined)) ?? path;
+      if ((users.length === 0 && source !== OWN_DISKS) || mounts.some((mount) => mount.path === real)) return undefined;
+      return {
+        severity: users.length > 0 ? ("error" as const) : ("warning" as const),
+        breaks: users.map(({ link }) => link),
+        summary: `the disk for ${users[0]?.path ?? path} is not mounted`,
+        evidence: [`${source} expects a mount at ${path}, and there is none`],
+        remedy: `Attach the disk, mount it at ${path} and restart its service. Do not start that on the bare directory.`,
+      };
+    }),
+  );
+});
+
 export const STORAGE_CHECKS: NodeCheck[] = [
   {
     id: "disk-not-mounted",
     verifies: "the disks that services keep their data on are mounted",
-    async run(exam) {
-      const [mounts, directories, fstab, etcd] = await Promise.all([
-        hostMounts(exam),
-        dataDirectories(exam),
-        exam.probe.read("/etc/fstab"),
-        serviceNamed(exam, "etcd"),
-      ]);
-      const unitText = await Promise.all(
-        (etcd?.unit?.files ?? []).map((path) => exam.probe.read(path).catch(() => "")),
-      );
-      const declared = new Map([
-        ...[...unitText.join("\n").matchAll(/^(?:Assert|Condition)PathIsMountPoint=(\/.*)$/gm)].map(
-          ([, path = ""]) => [path, "etcd.service"] as const,
-        ),
-        ...[...(fstab ?? "").matchAll(/^[ \t]*[^#\s]\S*[ \t]+(\/\S+)/gm)].map(
-          ([, path = ""]) => [path, "/etc/fstab"] as const,
-        ),
-        ...exam.agent.mounts.map((path) => [path, OWN_DISKS] as const),
-      ]);
-      return Promise.all(
-        [...declared].map(async ([path, source]) => {
-          const users = directories.filter((directory) => `${directory.path}/`.startsWith(join(path, "/")));
-          const real = (await exam.probe.realPath(path).catch(() => undefined)) ?? path;
-          if ((users.length === 0 && source !== OWN_DISKS) || mounts.some((mount) => mount.path === real))
-            return undefined;
-          return {
-            severity: users.length > 0 ? ("error" as const) : ("warning" as const),
-            breaks: users.map(({ link }) => link),
-            summary: `the disk for ${users[0]?.path ?? path} is not mounted`,
-            evidence: [`${source} expects a mount at ${path}, and there is none`],
-            remedy: `Attach the disk, mount it at ${path} and restart its service. Do not start that on the bare directory.`,
-          };
-        }),
-      );
-    },
+    run: unmountedDisks,
   },
   {
     id: "disk-full",

@@ -194,12 +194,12 @@ export const UNIT_CHECKS: NodeCheck[] = [
         const unmet = ["Condition", "Assert"].find(
           (kind) => properties[`${kind}Result`] === "no" && Number(properties[`${kind}TimestampMonotonic`]) > 0,
         );
-        const log = await journal(name, 3, exam.signal);
+        const log = unmet ? await unmetSettings(exam, name) : (await journal(name, 3, exam.signal)).slice(-1);
         return {
           // What `up` has yet to start, or a unit's own condition keeps back, has a cause of its own.
           needs: unmet || !exam.agent.hasWorked || link === "etcd" ? [link] : [],
           summary: unmet ? `${name} does not start, as one of its ${unmet}= settings is not met` : `${name} is stopped`,
-          evidence: log.length > 0 ? log.slice(-1) : ["it has not run since the machine booted"],
+          evidence: log.length > 0 ? log : ["it has not run since the machine booted"],
           remedy: unmet ? `See \`systemctl status ${name}\`.` : `Run: systemctl start ${name}`,
           repair: unmet ? undefined : [["systemctl", "start", name]],
         };
@@ -262,6 +262,12 @@ export const UNIT_CHECKS: NodeCheck[] = [
     },
   },
 ];
+
+/** Only `systemctl status` names them. */
+async function unmetSettings({ probe, signal }: Exam, unit: string): Promise<string[]> {
+  const { stdout } = await probe.run("systemctl", ["status", "--lines=0", "--full", unit], signal);
+  return stdout.match(/(Assert|Condition)\w+=.* was not met|none of the trigger \w+ were met/g) ?? [];
+}
 
 /** A oneshot that has done its work is meant to be inactive, and so is a unit whose condition is not met. */
 function isDown(properties: SystemdUnit["properties"]): boolean {
