@@ -23,6 +23,8 @@ export interface Fault<M = Machine> {
   fixed?: boolean;
   /** More options for doctor. */
   args?: string[];
+  /** `false` saves a run of doctor, and leaves it to the next fault to show that no error is left. */
+  recheck?: boolean;
   /** For each wait, on a machine that needs longer than a lab node. */
   timeoutMs?: number;
 }
@@ -116,7 +118,7 @@ export async function breakAndMend<M extends Machine>(node: M, spec: Fault<M>): 
     await perform(spec.mend);
     await restartUnits();
   }
-  await recovered(node, ["--passive"], timeoutMs);
+  if (spec.recheck !== false) await recovered(node, ["--passive"], timeoutMs);
 }
 
 /** A script that writes a drop-in of a unit, at `dropInOf(unit)`. */

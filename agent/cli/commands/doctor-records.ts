@@ -34,6 +34,7 @@ export async function diagnose(
   signal: AbortSignal,
   passive = false,
   config: OwnConfig = {},
+  deadlineMs?: number,
 ): Promise<Diagnosis> {
   const [ledger, result] = await Promise.all([readLedger(), readResult(RESULT_FILE).catch(() => undefined)]);
   const waiting = result?.steps.some((step) => step.state === "running" && step.waiting)
@@ -45,7 +46,7 @@ export async function diagnose(
     configUnread: config.unread,
     lastRun: result && { outcome: result.outcome, exit: result.exit, cause: result.cause, waiting },
   };
-  const report = await examine(checks, { probe: hostProbe(), signal, agent, passive });
+  const report = await examine(checks, { probe: hostProbe(), signal, agent, passive }, deadlineMs);
   // These quote logs and configs.
   const masked: Report = JSON.parse(
     JSON.stringify(report, (key, value: unknown) => {

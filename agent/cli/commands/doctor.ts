@@ -1,7 +1,8 @@
+import { duration } from "../../config/schema/values.ts";
 import { ALL_CHECKS } from "../../doctor/checks/index.ts";
 import type { NodeCheck } from "../../doctor/declare.ts";
 import { formatMetrics } from "../../doctor/metrics.ts";
-import { Exit, Failure } from "../../errors.ts";
+import { badUsage, Exit, Failure } from "../../errors.ts";
 import { Interrupted, interruption } from "../interruption.ts";
 import { requireRoot } from "../load.ts";
 import { writeOutput } from "../output/file.ts";
@@ -19,12 +20,14 @@ export interface DoctorOptions extends Options {
   only?: string[];
   skip?: string[];
   passive?: boolean;
+  deadline?: string;
   prometheus?: string;
   list?: boolean;
 }
 
 export async function doctor(options: DoctorOptions): Promise<number> {
   const checks = chooseChecks(options);
+  const deadlineMs = options.deadline === undefined ? undefined : parseDeadline(options.deadline);
   if (options.list) {
     if (options.json) printJson({ checks: checks.map(({ id, verifies }) => ({ id, verifies })) });
     else printResult(checks.map(({ id, verifies }) => `${id.padEnd(28)} ${verifies}`).join("\n"));
@@ -32,7 +35,8 @@ export async function doctor(options: DoctorOptions): Promise<number> {
   }
   if (options.fix) requireRoot("doctor --fix");
   const signal = interruption();
-  const look = async (): Promise<Diagnosis> => diagnose(checks, signal, options.passive, await readOwnConfig(signal));
+  const look = async (): Promise<Diagnosis> =>
+    diagnose(checks, signal, options.passive, await readOwnConfig(signal), deadlineMs);
 
   try {
     let diagnosis = await look();
@@ -49,6 +53,12 @@ export async function doctor(options: DoctorOptions): Promise<number> {
     if (signal.reason instanceof Interrupted) return signal.reason.exit;
     throw error;
   }
+}
+
+function parseDeadline(text: string): number {
+  const { data } = duration.safeParse(text);
+  if (data && Number.isFinite(data)) return data;
+  throw badUsage(`--deadline cannot be ${JSON.stringify(text)}`, "Give a duration such as 30s.");
 }
 
 function chooseChecks({ only = ["*"], skip = [] }: DoctorOptions): NodeCheck[] {

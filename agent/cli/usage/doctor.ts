@@ -12,6 +12,10 @@ export function doctorCommand(program: Command, define: Define): void {
     .option("--only <ids>", "run only these checks; commas separate them, and * matches anything", ids)
     .option("--skip <ids>", "leave these checks out", ids)
     .option("--passive", "start no test pod")
+    .option(
+      "--deadline <duration>",
+      "how long the checks may take together, on a slow or busy machine (default: 8500ms)",
+    )
     .option("--prometheus <file>", "write the result for node_exporter's textfile collector")
     .option("--list", "list the checks, and run none");
 
