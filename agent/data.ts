@@ -32,6 +32,14 @@ export function sha256(content: string | Uint8Array): string {
   return createHash("sha256").update(content).digest("hex");
 }
 
+/** With the keys of every table in order. */
+export function sortKeys<T>(data: T): T {
+  if (Array.isArray(data)) return data.map(sortKeys) as T;
+  if (!isTable(data)) return data;
+  const entries = Object.entries(data).sort(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(entries.map(([key, value]) => [key, sortKeys(value)])) as T;
+}
+
 /** A hash of plain data that does not depend on the order of keys. */
 export function fingerprint(data: unknown): string {
   const sorted = (_key: string, value: unknown): unknown =>

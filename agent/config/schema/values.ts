@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { familyOf, isCidr, isIp, networkOf, normalizeIp } from "../../cidr.ts";
+import { sortKeys } from "../../data.ts";
 
 /** The building blocks of the schema. Each message completes the sentence "expected …". */
 
@@ -110,14 +111,14 @@ export const pemOrPath = text("PEM text, or the absolute path of a PEM file", (v
   .overwrite((value) => (isPem(value) ? `${value.replace(/\s*\n\s*/g, "\n")}\n` : value))
   .meta({ acceptsPath: true });
 
-/** A program's own settings, which the agent does not need to understand. */
-export const passThrough = tableOf(z.string(), z.unknown());
+/** A program's own settings, which the agent does not need to understand. Sorted, so that moving a line restarts nothing. */
+export const passThrough = tableOf(z.string(), z.unknown()).overwrite(sortKeys);
 
 /** A program's flags, by name. Leading dashes are optional. */
 export const flags = tableOf(
   text("a flag's name", /^-{0,2}[a-z][a-z0-9_.-]*$/).overwrite((name) => name.replace(/^-+/, "").replaceAll("_", "-")),
   z.union([oneLine, z.number(), z.boolean()], { error: "text on one line, a number, true or false" }),
-);
+).overwrite(sortKeys);
 
 export type Flags = z.output<typeof flags>;
 
