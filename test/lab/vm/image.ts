@@ -11,10 +11,14 @@ export interface VmImage {
   kernel: string;
 }
 
+/** Where the root partition starts, in bytes. */
+export const ROOT_OFFSET = 1_048_576;
+
 const PACKAGE_OF_PROGRAM = {
   "qemu-system-x86_64": "qemu-system-x86",
   genisoimage: "genisoimage",
   mke2fs: "e2fsprogs",
+  sfdisk: "fdisk",
 };
 
 /** The other modules are slow under emulation, or need programs that the image lacks. */
@@ -25,7 +29,7 @@ const CLOUD_INIT = {
 };
 
 const FILES = {
-  "etc/fstab": "/dev/nvme0n1 / ext4 defaults 0 0\nLABEL=swap none swap sw 0 0\n",
+  "etc/fstab": "/dev/nvme0n1p1 / ext4 defaults 0 0\nLABEL=swap none swap sw 0 0\n",
   "etc/machine-id": "",
   "etc/hostname": "localhost\n",
   "etc/hosts": `127.0.0.1 localhost\n::1 localhost\n${GATEWAY_IP} ${GATEWAY_NAME}\n`,
@@ -65,7 +69,11 @@ export async function buildVmImage(): Promise<VmImage> {
     for (const [path, text] of Object.entries(FILES)) await Bun.write(join(root, path), text);
     await must(["chroot", root, "systemctl", "--root=/", "enable", "systemd-networkd.service"]);
     await must(["chroot", root, "systemctl", "--root=/", "mask", ...MASKED_UNITS]);
-    await must(["mke2fs", "-q", "-t", "ext4", "-d", root, join(directory, "disk"), "10G"]);
+    // As on a cloud, the disk is larger than the image that was written to it.
+    const disk = join(directory, "disk");
+    await must(["truncate", "--size=12G", disk]);
+    await must(["sfdisk", "--quiet", disk], { input: `label: gpt\n${ROOT_OFFSET / 512},10G\n` });
+    await must(["mke2fs", "-qF", "-t", "ext4", "-E", `offset=${ROOT_OFFSET},nodiscard`, "-d", root, disk, "10G"]);
     await rm(root, { recursive: true });
   });
   return { disk: join(directory, "disk"), kernel: join(rootfs, "vmlinuz") };

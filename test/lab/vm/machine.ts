@@ -7,11 +7,11 @@ import { eventually } from "../eventually.ts";
 import { GATEWAY_IP, GATEWAY_NAMESPACE, ipv4, nodeDir, nodeId, RUN_DIR } from "../layout.ts";
 import type { LabNode } from "../node/node.ts";
 import type { NodeRecord } from "../node/record.ts";
-import type { VmImage } from "./image.ts";
+import { ROOT_OFFSET, type VmImage } from "./image.ts";
 
 const KERNEL_ARGUMENTS = [
   // The kernel has NVMe and ext4 built in, so it needs no initrd.
-  ...["root=/dev/nvme0n1", "rootwait", "rw", "console=ttyS0", "loglevel=4", "net.ifnames=0", "no_timer_check"],
+  ...["root=/dev/nvme0n1p1", "rootwait", "rw", "console=ttyS0", "loglevel=4", "net.ifnames=0", "no_timer_check"],
   // These only save time under emulation.
   ...["mitigations=off", "init_on_alloc=0", "cryptomgr.notests", "norandmaps", "lsm=landlock,yama,apparmor"],
   "modprobe.blacklist=ata_piix,ata_generic,aesni_intel",
@@ -78,7 +78,8 @@ export async function startQemu({ name, host }: NodeRecord, image: VmImage, opti
   const drive = (file: string, bus: string): string[] => ["-drive", `file=${file},format=raw,cache=unsafe,${bus}`];
   await must([
     ...["nsenter", `--net=/run/netns/${nodeId(name)}`, "qemu-system-x86_64", "-daemonize", "-nodefaults"],
-    ...["-display", "none", "-accel", "tcg,thread=multi", "-cpu", CPU, "-smp", "2", "-m", "2048"],
+    // With two CPUs, qemu 7 may run code that the kernel has since patched, and the kernel panics.
+    ...["-display", "none", "-accel", "tcg", "-cpu", CPU, "-smp", "1", "-m", "2048"],
     ...["-smbios", `type=1,manufacturer=${vendor}`],
     ...["-kernel", image.kernel, "-append", [...KERNEL_ARGUMENTS, ...kernelArgs].join(" ")],
     ...[...drive(files.disk, "if=none,id=root"), "-device", "nvme,drive=root,serial=root"],
@@ -101,7 +102,7 @@ export async function killQemu(name: string): Promise<void> {
 
 /** Mounts the disk in the node alone, so that neither the mount nor its loop device can outlive the lab. */
 export async function mountDisk(name: string, node: LabNode, path: string): Promise<void> {
-  const device = await must(["losetup", "--find", "--show", filesOf(name).disk]);
+  const device = await must(["losetup", "--find", "--show", `--offset=${ROOT_OFFSET}`, filesOf(name).disk]);
   try {
     const numbers = (await readFile(`/sys/class/block/${basename(device)}/dev`, "utf8")).trim().replace(":", " ");
     await node.sh(`rm -f ${device}; mknod ${device} b ${numbers}; mount --mkdir -t ext4 ${device} ${path}`);

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { errorMessage } from "../../../agent/errors.ts";
 import { type CommandOptions, stdoutOf } from "../command.ts";
 import { eventually } from "../eventually.ts";
 import { ipv4 } from "../layout.ts";
@@ -32,7 +33,7 @@ export interface LabVm extends AsyncDisposable, Pick<LabNode, "name" | "ip" | "r
 }
 
 /** For anything that waits on an emulated CPU. */
-export const VM_TIMEOUT_MS = 300_000;
+export const VM_TIMEOUT_MS = 600_000;
 
 /** A VM in the running lab, powered off, with a disk of its own. */
 export async function createVm(name: string): Promise<LabVm> {
@@ -49,10 +50,15 @@ export async function createVm(name: string): Promise<LabVm> {
 
   const files = filesOf(name);
   const bootId = (): Promise<string> => vm.sh("cat /proc/sys/kernel/random/boot_id");
-  const waitFor = (what: string, check: () => Promise<unknown>): Promise<unknown> =>
-    eventually(what, check, VM_TIMEOUT_MS).catch(async (error: Error) => {
-      throw new Error(`${error.message}\nThe console of ${name} ends:\n${(await vm.console()).slice(-4000)}`);
-    });
+  const panicked = async (): Promise<boolean> => (await vm.console()).includes("end Kernel panic");
+  async function waitFor(what: string, check: () => Promise<unknown>): Promise<void> {
+    try {
+      await eventually(what, async () => (await panicked()) || check(), VM_TIMEOUT_MS);
+      if (await panicked()) throw new Error(`The kernel panicked during the wait for ${what}.`);
+    } catch (error) {
+      throw new Error(`${errorMessage(error)}\nThe console of ${name} ends:\n${(await vm.console()).slice(-4000)}`);
+    }
+  }
   let on = false;
   let consoleStart = 0;
 
@@ -79,7 +85,7 @@ export async function createVm(name: string): Promise<LabVm> {
       await startQemu(record, image, firmware);
       on = true;
     },
-    booted: async () => void (await waitFor(`${name} to boot`, bootId)),
+    booted: () => waitFor(`${name} to boot`, bootId),
     async reboot(): Promise<void> {
       const before = await bootId();
       consoleStart = Bun.file(files.console).size;
