@@ -92,7 +92,12 @@ describe("a baked image", async () => {
     expect(await node.read("/etc/network-environment")).toBe(
       `DEFAULT_IPV4=${node.ip}\nLO_IPV4=127.0.0.1\nETH0_IPV4=${node.ip}\n`,
     );
-    expect((await node.agent("facts")).stdout).toMatch(/\{\{zone\}\} +eu-west-1a/);
+    const proxy = "http://127.0.0.1:1";
+    const facts = await node.run(["agent", "facts", "--config=-"], {
+      env: { http_proxy: proxy, HTTP_PROXY: proxy },
+      input: toml({ cloud: { provider: "aws", metadata_url: aws.url }, proxy: { http: proxy } }),
+    });
+    expect(facts).toMatchObject({ stdout: expect.stringMatching(/\{\{zone\}\} +eu-west-1a/), stderr: "" });
 
     await aws.stop();
     const again = await node.up();
@@ -109,6 +114,22 @@ describe("a baked image", async () => {
     });
     await node.remove();
   });
+});
+
+test("on a stock image, the manual's runcmd refuses another binary, and joins with the right one", async () => {
+  const manual = await Bun.file(`${import.meta.dir}/../../docs/images.md`).text();
+  const [script] = Bun.YAML.parse(/```yaml\n(runcmd:[^`]*)```/.exec(manual)[1]).runcmd;
+  const binary = await Bun.file(`${import.meta.dir}/../../dist/agent`).bytes();
+  const url = await lab.mirror.publish("agent", binary);
+  await using node = await agentNode(lab, "stock");
+  await node.sh("rm /usr/local/bin/agent /etc/systemd/system/node-agent.service");
+  await node.configure(JOIN);
+  const runcmd = (digest) =>
+    node.run(["sh", "-c", script.replace(/https:\S+/, url).replace("HEX", digest)], { timeoutMs: 120_000 });
+
+  expect([(await runcmd("0".repeat(64))).exitCode, await node.exists("/usr/local/bin/agent")]).toEqual([1, false]);
+  expect(await runcmd(Bun.SHA256.hash(binary, "hex"))).toMatchObject({ exitCode: 0 });
+  await cluster.runPod(node);
 });
 
 describe("a site with no internet", async () => {
