@@ -34,7 +34,8 @@ const JOB_TIMEOUT_MS = 200_000;
 
 export async function systemctl(verb: string, unit: string, signal: AbortSignal): Promise<void> {
   const noReload = verb === "disable" ? ["--no-reload"] : [];
-  const attempt = (): Promise<Outcome> => run("systemctl", [verb, ...noReload, "--", unit], { signal, timeoutMs: JOB_TIMEOUT_MS });
+  const attempt = (): Promise<Outcome> =>
+    run("systemctl", [verb, ...noReload, "--", unit], { signal, timeoutMs: JOB_TIMEOUT_MS });
   let outcome = await attempt();
   // Docker's unit, for one, allows three starts a minute, and systemd counts those that were asked for too.
   if (!outcome.ok && (await hitStartLimit(unit, signal))) {
