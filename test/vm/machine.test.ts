@@ -1,0 +1,49 @@
+import { afterAll, expect, test } from "bun:test";
+import { actionsOf, roleSettings, toml } from "../lab/agent.ts";
+import { useLab } from "../lab/shared.ts";
+import { createVm, VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
+
+const lab = await useLab();
+const vm = await createVm("machine");
+afterAll(() => vm.remove());
+
+const CONFIG = toml(roleSettings(lab, "etcd"), {
+  download: { mirror: lab.mirror.url },
+  cloud: { provider: "none" },
+  node: { name: vm.name },
+  etcd: { tls: false },
+  kernel: { modules: "dummy", udev_rules: { "90-data": 'KERNEL=="loop7p1", SYMLINK+="disk/data"' } },
+  disks: { data: { device: "/dev/disk/data", mount: "/srv/data", grow: true } },
+});
+const sh = (script) => vm.sh(script, { timeoutMs: VM_TIMEOUT_MS });
+const up = async () => actionsOf(JSON.parse(await sh("/usr/local/bin/agent up --json")));
+
+test("a udev rule names a disk that is already there, in time for it to be formatted and mounted", async () => {
+  {
+    await using builder = await lab.node("builder", { containerd: "none", images: false });
+    await builder.installAgent();
+    await vm.withDisk(builder, async (root) => {
+      await builder.sh(`cp "$(command -v agent)" ${root}/usr/local/bin/agent`);
+      await builder.write(`${root}/etc/node-agent/config.toml`, CONFIG);
+    });
+  }
+  await vm.powerOn();
+  await vm.booted();
+  await sh(`modprobe loop; truncate -s 64M /root/disk; echo , | sfdisk --label=gpt /root/disk
+    losetup --partscan /dev/loop7 /root/disk; udevadm settle`);
+  await up();
+  expect(await sh("findmnt -nro SOURCE,FSTYPE /srv/data")).toBe("/dev/loop7p1 ext4");
+});
+
+test("a module is loaded now, and by systemd at boot", async () => {
+  const loaded = "grep -o '^dummy' /proc/modules";
+  expect(await sh(loaded)).toBe("dummy");
+  expect(await sh(`modprobe -r dummy; systemctl restart systemd-modules-load; ${loaded}`)).toBe("dummy");
+});
+
+test("a mounted ext4 grows with its disk, and keeps its files", async () => {
+  await sh("echo kept >/srv/data/file; truncate -s 256M /root/disk; losetup --set-capacity /dev/loop7");
+  expect(await up()).toContain("run growth of /srv/data");
+  expect(Number(await sh("findmnt -nbo SIZE /srv/data"))).toBeGreaterThan(220e6);
+  expect(await sh("cat /srv/data/file")).toBe("kept");
+});
