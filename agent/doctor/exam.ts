@@ -5,6 +5,8 @@ import type { Probe } from "../facts/probe.ts";
 export interface AgentRecords {
   /** The units that the agent has set up and starts. */
   units: string[];
+  /** It has changed something on this machine. */
+  hasBegun: boolean;
   hasWorked: boolean;
   /** Why the config is not valid. */
   configFault?: Cause;

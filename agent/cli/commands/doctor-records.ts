@@ -72,11 +72,19 @@ async function readLedger(): Promise<Omit<AgentRecords, "configFault" | "lastRun
     const mounts = [...entries.values()].flatMap(({ kind, memory }) =>
       kind === "mount" && memory ? [(memory as { path: string }).path] : [],
     );
-    return { units, mounts, hasWorked: last !== undefined, drift: await driftFrom(resources), effects };
+    return {
+      units,
+      mounts,
+      hasBegun: entries.size > 0,
+      hasWorked: last !== undefined,
+      drift: await driftFrom(resources),
+      effects,
+    };
   } catch (error) {
     return {
       units: [],
       mounts: [],
+      hasBegun: false,
       hasWorked: false,
       drift: [],
       effects: [],

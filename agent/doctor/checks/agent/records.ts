@@ -42,7 +42,7 @@ export const AGENT_CHECKS: NodeCheck[] = [
   {
     id: "last-run-failed",
     verifies: "the last `agent up` succeeded",
-    async run({ agent: { lastRun, hasWorked, configFault, units } }) {
+    async run({ agent: { lastRun, hasBegun, hasWorked, configFault, units } }) {
       if (!lastRun || lastRun.outcome === "succeeded" || (lastRun.outcome === "running" && !lastRun.waiting))
         return undefined;
       if (configFault && lastRun.exit === Exit.config) return undefined;
@@ -52,7 +52,7 @@ export const AGENT_CHECKS: NodeCheck[] = [
       return {
         severity: hasWorked || cause?.id === "foreign-node" ? "warning" : "error",
         ...(early ? { breaks: LINKS } : { needs: LINKS }),
-        unfinished: units.length > 0 && exit !== Exit.service,
+        unfinished: hasBegun && exit !== Exit.service,
         summary:
           outcome === "running"
             ? `\`agent up\` is ${waiting}`
