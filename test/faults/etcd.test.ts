@@ -95,10 +95,28 @@ describe("a member by itself", async () => {
   const single = await agentNode(lab, "single");
   const settings = { etcd: { tls: false, flags: { "enable-v2": true, "quota-backend-bytes": 2_000_000 } } };
 
-  test("comes up", async () => {
+  test("the discovery URL is used up", async () => {
     await single.configure(ETCD, settings);
     await single.up();
-    await recovered(single);
+    const url = `http://${single.ip}:2379/v2/keys/discovery/token`;
+    await single.sh(
+      `curl -fsS -X PUT ${url}/_config/size -d value=1; curl -fsS -X PUT ${url}/1234 -d value=old=http://127.0.0.1:2390`,
+    );
+    await using late = await agentNode(lab, "late");
+    await late.configure(ETCD, { etcd: { tls: false, discovery_url: url } });
+    expect((await late.failUp()).cause.id).toBe("discovery-full");
+    await expectCause(late, { finds: "last-run-failed", says: "discovery token is full" });
+
+    await using other = await agentNode(lab, "other");
+    const command = `/opt/etcd --data-dir=/var/lib/etcd --discovery=${url} --discovery-fallback=exit`;
+    await other.write(
+      "/etc/systemd/system/etcd.service",
+      `[Service]\nExecStart=${command}\n[Install]\nWantedBy=multi-user.target\n`,
+    );
+    await other.sh(
+      `curl -fsS ${lab.artifacts.etcd.url} | tar -xzC /opt --strip-components=1; systemctl enable --now etcd`,
+    );
+    await expectCause(other, { finds: "etcd-discovery-spent" });
   });
 
   test("the quota is exceeded, and the remedy cures it", async () => {

@@ -22,7 +22,13 @@ describe("a host with many traps at once", async () => {
     expect((await node.agent("doctor", "--deadline=soon")).exitCode).toBe(2);
   });
 
-  test("a mirror that a firewall cuts off is doctor's first finding", async () => {
+  test("a join with an unknown token is doctor's first finding", async () => {
+    await node.configure(settings, { join: { token: "nosuch.0123456789abcdef" } });
+    await node.failUp();
+    await expectCause(node, { finds: "last-run-failed", says: "token-rejected" });
+  });
+
+  test("so is a mirror that a firewall cuts off", async () => {
     const rule = `OUTPUT -d ${lab.gateway.ip} -p tcp -j REJECT`;
     await node.sh(`iptables -I ${rule}`);
     await node.configure(settings, { download: { deadline: "3s", grace: "1s" } });
@@ -60,6 +66,18 @@ describe("a host with many traps at once", async () => {
     await cluster.waitForReady("trapped-node");
     await cluster.routePods(node, "trapped-node");
     await recovered(node);
+  });
+
+  test("`up` stops at once when waiting cannot help, and the cause reaches status and the MOTD", async () => {
+    // Any running pod would be proof enough.
+    await eventually("doctor's test pod to end", async () => (await node.sh("ctr -n k8s.io tasks ls -q")) === "");
+    await node.sh("mount --mkdir -t tmpfs -o ro none /var/log/pods; systemctl restart kubelet");
+    const { cause } = await node.failUp();
+    await node.sh("umount /var/log/pods");
+    expect(cause.id).toBe("directory-unwritable");
+    expect((await node.agent("status")).stdout).toContain("/var/log/pods cannot be written");
+    expect(await node.read("/run/motd.d/node-agent")).toContain("/var/log/pods cannot be written");
+    await node.up();
   });
 });
 
