@@ -60,7 +60,9 @@ describe("a baked image", async () => {
   test("says in the MOTD why user-data of ours failed", async () => {
     await node.write("/var/lib/cloud/instance/user-data.txt", "#node-agent\n[join]\nendpiont = 'x'\n");
     expect((await node.run(["systemctl", "start", "node-agent"])).exitCode).toBe(1);
-    expect(await node.read("/run/motd.d/node-agent")).toContain(
+    // login discards what is typed ahead, so the shell has to leave by itself.
+    await node.write("/root/.bash_profile", "exit\n");
+    expect(await node.sh("script -qc 'login -f root' /dev/null", { timeoutMs: 20_000 })).toContain(
       'user-data from cloud-init:3: join.endpiont: unknown key; did you mean "endpoint"?',
     );
   });

@@ -1,5 +1,6 @@
 import { afterAll, describe, expect, test } from "bun:test";
-import { agentNode, roleSettings, toml } from "../lab/agent.ts";
+import { stringify } from "yaml";
+import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
 import { DMI } from "../lab/clouds.ts";
 import { must } from "../lab/command.ts";
 import { adminOf, eventually } from "../lab/index.ts";
@@ -24,11 +25,25 @@ const identitiesIn = (machine, root) =>
       etc root home var/lib/cloud var/lib/kubelet var/lib/node-agent var/log || true`);
 
 const slowly = { timeoutMs: VM_TIMEOUT_MS };
+const MACHINE = {
+  disks: { root: { mount: "/", grow: true } },
+  kernel: {
+    modules: ["dummy"],
+    sysctls: { "vm.max_map_count": 262_144 },
+    udev_rules: { "90-lab": 'KERNEL=="nvme0n1", SYMLINK+="lab-disk"' },
+  },
+};
 
 async function expectUp(vm) {
   await vm.waitForConsole(/node-agent: (\S+ is up|FAILED.*)\n/);
   if ((await vm.console()).includes("node-agent: FAILED"))
     throw new Error(await vm.sh("journalctl -b -u node-agent -o short-monotonic; journalctl -n 40", slowly));
+}
+
+async function expectKernelSettings(vm) {
+  expect(await vm.sh("grep -o ^dummy /proc/modules; sysctl -n vm.max_map_count; readlink /dev/lab-disk")).toBe(
+    "dummy\n262144\nnvme0n1",
+  );
 }
 
 async function expectServingPod(vm) {
@@ -41,6 +56,32 @@ async function expectSwapOff(vm) {
   expect(await vm.sh("grep swap /etc/fstab")).toStartWith("LABEL=swap");
   expect(await vm.sh("swapon --show")).toBe("");
 }
+
+async function bootWithPowerCut(vm) {
+  const cloudConfig = {
+    write_files: [{ path: "/etc/node-agent/config.toml", permissions: "0600", content: userData }],
+    runcmd: ["systemctl start node-agent && touch /run/runcmd-returned"],
+    // By default runcmd is tried only once, and the second boot would show nothing about a deadlock.
+    // Its script is written anew too, as the power cut empties what cloud-init has just written.
+    cloud_config_modules: [["runcmd", "always"]],
+    cloud_final_modules: [["scripts_user", "always"]],
+  };
+  await vm.powerOn({ userData: `#cloud-config\n${stringify(cloudConfig)}` });
+  await vm.waitForConsole("node-agent: setting up");
+  await vm.booted();
+  await vm.sh("until [ -e /etc/systemd/system/containerd.service ]; do sleep 0.5; done", slowly);
+  await vm.cutPower();
+  const seen = await vm.console();
+  await vm.powerOn();
+  return seen;
+}
+
+// Each boot takes minutes, so this machine goes through its two while the other is tested.
+const cut = await createVm("cut");
+const unasked = await lab.cloud({ cloud: "hetzner", ip: cut.ip });
+await bakeWorker(lab, cut, { cloud: { metadata_url: unasked.url } });
+const consoleAtCut = bootWithPowerCut(cut);
+consoleAtCut.catch(() => {});
 
 describe("a baked image and a few lines of user-data", async () => {
   const vm = await createVm("baked");
@@ -113,5 +154,52 @@ describe("a baked image and a few lines of user-data", async () => {
     await expectSwapOff(vm);
   });
 
+  test("a failure is on the serial console and in the MOTD, until a run succeeds", async () => {
+    const runWith = (input) =>
+      vm.run(["sh", "-c", "cat >/etc/node-agent/config.d/60-machine.toml; systemctl restart node-agent"], {
+        ...slowly,
+        input,
+      });
+    const cause = 'kernel.moduels: unknown key; did you mean "modules"?';
+    expect((await runWith('kernel.moduels = ["dummy"]')).exitCode).toBe(1);
+    const during = await vm.sh("cat /run/motd.d/node-agent");
+    expect(await runWith(toml(MACHINE))).toMatchObject({ exitCode: 0 });
+
+    expect((await vm.console()).match(/node-agent: FAILED \(exit 2\).*/)?.[0]).toContain(cause);
+    expect(during).toContain(cause);
+    expect(await vm.sh("ls -A /run/motd.d")).toBe("");
+  });
+
+  test("that run grew the mounted root, and applied a module, a sysctl and a udev rule", async () => {
+    expect(Number(await vm.sh("findmnt -bno SIZE /"))).toBeGreaterThan(11 * 2 ** 30);
+    await expectKernelSettings(vm);
+  });
+
+  test("rebooted with the mirror off, it runs a pod again", async () => {
+    await lab.mirror.stop();
+    await vm.reboot();
+    await expectUp(vm);
+    await expectServingPod(vm);
+    await expectSwapOff(vm);
+    await expectKernelSettings(vm);
+    // The fstab turns swap on at each boot, and the agent may get to it before the kubelet's unit does.
+    const actions = actionsOf(JSON.parse(await vm.sh("cat /run/node-agent/result.json")));
+    expect(actions.filter((action) => !action.endsWith("swap off"))).toEqual([]);
+  });
+
   afterAll(() => vm.remove());
+});
+
+test("started from runcmd, it outlasts a power cut in its first run, and cloud-init finishes", async () => {
+  expect(await consoleAtCut).not.toContain("is up");
+  await expectUp(cut);
+  await expectServingPod(cut);
+  // It exits 2 for a mere warning, such as one about a cache that the power cut emptied.
+  expect((await cut.run(["cloud-init", "status", "--wait"], slowly)).stdout).toEndWith("status: done");
+  expect(await cut.run(["test", "-e", "/run/runcmd-returned"])).toMatchObject({ exitCode: 0 });
+});
+
+test("a machine whose DMI names no cloud has asked no metadata service", async () => {
+  await expectUp(cut);
+  expect(await unasked.requests()).toEqual([]);
 });
