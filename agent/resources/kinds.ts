@@ -29,6 +29,7 @@ import { fetchedFileKind } from "./own/fetched-file.ts";
 import { hookKind } from "./own/hook.ts";
 import { readAdminAccess } from "./pki/access.ts";
 import { PKI_KINDS } from "./pki/kinds.ts";
+import { selfSignedKind } from "./pki/self-signed.ts";
 import type { Kinds } from "./resource.ts";
 import { labelKind } from "./selinux.ts";
 import { staticPodKind } from "./static-pod.ts";
@@ -62,6 +63,7 @@ export const KINDS: Kinds = {
   "balancer-list": balancerListKind,
   "balancer-refresh": balancerRefreshKind,
   "own-cluster": ownClusterKind,
+  "self-signed": selfSignedKind,
   "serving-placeholder": servingPlaceholderKind,
   "static-pod": staticPodKind,
   user: userKind,

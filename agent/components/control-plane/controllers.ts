@@ -3,6 +3,7 @@ import { joinsCluster } from "../../config/rules/growth.ts";
 import type { Flags } from "../../config/schema/values.ts";
 import type { KubeconfigResource } from "../../resources/pki/kubeconfig.ts";
 import { PKI_DIR } from "../../resources/pki/layout.ts";
+import { selfSigned } from "../../resources/pki/self-signed.ts";
 import type { ControlPlanePki } from "../pki.ts";
 import type { NodeSpec } from "../spec.ts";
 import type { Part } from "./part.ts";
@@ -59,6 +60,9 @@ function controller(
   const { members, endpoints } = node.config.etcd;
   const alone = members.length <= 1 && endpoints.length === 0 && !discovers(node.config) && !joinsCluster(node.config);
   const port = Number(settings.flags["secure-port"] ?? CONTROLLER_PORTS[name]);
+  // It would otherwise make two RSA keys at each start, just when the cores are busiest.
+  const serving = ["cert-dir", "tls-cert-file"].some((flag) => flag in settings.flags) ? undefined : selfSigned(name);
+  const inputs = [kubeconfig, ...(serving ? [serving] : [])];
   return {
     name,
     flags: {
@@ -66,13 +70,16 @@ function controller(
       "authentication-kubeconfig": kubeconfig.path,
       "authorization-kubeconfig": kubeconfig.path,
       "bind-address": "127.0.0.1",
+      "tls-cert-file": serving?.path,
+      "tls-private-key-file": serving?.path,
       "leader-elect": true,
       // With nobody to take over, a longer lease costs no failover, and outlasts a restart of the API server.
       ...(alone && { "leader-elect-lease-duration": "25s", "leader-elect-renew-deadline": "20s" }),
       profiling: false,
     },
-    inputs: [kubeconfig],
-    volumes: [{ path: kubeconfig.path, read_only: true }],
+    inputs,
+    own: serving && [serving],
+    volumes: inputs.map(({ path }) => ({ path, read_only: true })),
     cpu: "100m",
     address: { host: "127.0.0.1", port },
     // Its certificate is self-signed, and no credential is sent.

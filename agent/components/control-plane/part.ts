@@ -21,6 +21,8 @@ export interface Part {
   flags: Partial<Flags>;
   /** What it reads only at its start. */
   inputs: Resource[];
+  /** Those of `inputs` that nothing else provides. */
+  own?: Resource[];
   volumes: Volume[];
   cpu: string;
   /** Where it serves its health checks. */
@@ -40,9 +42,13 @@ export interface Running {
 
 export function runPart(node: NodeSpec, part: Part, placement: Placement): Running {
   const args = toArguments({ ...part.flags, ...part.settings.flags });
-  return node.config.control_plane.run === "units"
-    ? asUnit(node, part, args, placement)
-    : asStaticPod(node, part, args, placement);
+  const { ready, resources } = (node.config.control_plane.run === "units" ? asUnit : asStaticPod)(
+    node,
+    part,
+    args,
+    placement,
+  );
+  return { ready, resources: [...(part.own ?? []), ...resources] };
 }
 
 function asUnit(

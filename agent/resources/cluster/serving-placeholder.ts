@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
-import { certificatesIn, expiryOf, generateKey } from "../../clients/certificates.ts";
-import { linkAtomically, readText, writeAtomically } from "../../clients/files.ts";
+import { linkAtomically } from "../../clients/files.ts";
 import { KUBELET_CERTIFICATE } from "../../paths.ts";
+import { holdsLiveCertificate, writeSelfSigned } from "../pki/self-signed.ts";
 import { type Kind, place, type Resource } from "../resource.ts";
 
 /**
@@ -16,15 +16,11 @@ const DIRECTORY = dirname(KUBELET_CERTIFICATE);
 const CURRENT = join(DIRECTORY, "kubelet-server-current.pem");
 
 export const servingPlaceholderKind: Kind = {
-  async observe() {
-    const [certificate] = certificatesIn((await readText(CURRENT)) ?? "");
-    return certificate && expiryOf(certificate) > new Date() ? undefined : { action: "create" };
-  },
+  observe: async () => ((await holdsLiveCertificate(CURRENT)) ? undefined : { action: "create" }),
 
   async apply() {
-    const [{ createAuthority }, key] = await Promise.all([import("../../clients/x509.ts"), generateKey("p256")]);
     const path = join(DIRECTORY, "kubelet-server-placeholder.pem");
-    await writeAtomically(path, (await createAuthority("kubelet placeholder", key)) + key, 0o600);
+    await writeSelfSigned(path, "kubelet placeholder");
     await linkAtomically(CURRENT, path);
   },
 };

@@ -988,6 +988,11 @@ kube-apiserver answers:
     url: https://10.1.0.5:443/readyz
     as: admin
   timeoutMs: 300000
+/var/lib/node-agent/kube-controller-manager.pem:
+  kind: self-signed
+  needs: []
+  path: /var/lib/node-agent/kube-controller-manager.pem
+  commonName: kube-controller-manager
 artifact kube-controller-manager:
   kind: artifact
   needs:
@@ -1016,6 +1021,7 @@ kube-controller-manager.service:
     - artifact kube-controller-manager
     - /etc/systemd/system/kube-controller-manager.service
     - /etc/kubernetes/controller-manager.conf
+    - /var/lib/node-agent/kube-controller-manager.pem
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
@@ -1028,6 +1034,7 @@ kube-controller-manager.service:
     - artifact kube-controller-manager
     - /etc/systemd/system/kube-controller-manager.service
     - /etc/kubernetes/controller-manager.conf
+    - /var/lib/node-agent/kube-controller-manager.pem
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
@@ -1043,6 +1050,11 @@ kube-controller-manager answers:
     url: https://127.0.0.1:10257/healthz
     as: stranger
   timeoutMs: 300000
+/var/lib/node-agent/kube-scheduler.pem:
+  kind: self-signed
+  needs: []
+  path: /var/lib/node-agent/kube-scheduler.pem
+  commonName: kube-scheduler
 artifact kube-scheduler:
   kind: artifact
   needs:
@@ -1071,6 +1083,7 @@ kube-scheduler.service:
     - artifact kube-scheduler
     - /etc/systemd/system/kube-scheduler.service
     - /etc/kubernetes/scheduler.conf
+    - /var/lib/node-agent/kube-scheduler.pem
     - turn to restart
     - systemd daemon-reload
     - packages
@@ -1080,6 +1093,7 @@ kube-scheduler.service:
     - artifact kube-scheduler
     - /etc/systemd/system/kube-scheduler.service
     - /etc/kubernetes/scheduler.conf
+    - /var/lib/node-agent/kube-scheduler.pem
   restartAfter:
     - kube-controller-manager answers
   guards:

@@ -1050,17 +1050,24 @@ static pod kube-apiserver:
     as: admin
   criSocket: /run/containerd/containerd.sock
   timeoutMs: 300000
+/var/lib/node-agent/kube-controller-manager.pem:
+  kind: self-signed
+  needs: []
+  path: /var/lib/node-agent/kube-controller-manager.pem
+  commonName: kube-controller-manager
 static pod kube-controller-manager:
   kind: static-pod
   needs:
     - static pod kube-apiserver
     - /etc/kubernetes/controller-manager.conf
+    - /var/lib/node-agent/kube-controller-manager.pem
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
     - turn to restart
   restartOn:
     - /etc/kubernetes/controller-manager.conf
+    - /var/lib/node-agent/kube-controller-manager.pem
     - /etc/kubernetes/pki/ca.crt
     - /etc/kubernetes/pki/front-proxy-ca.crt
     - /etc/kubernetes/pki/sa.key
@@ -1096,6 +1103,8 @@ static pod kube-controller-manager:
             - --authentication-kubeconfig=/etc/kubernetes/controller-manager.conf
             - --authorization-kubeconfig=/etc/kubernetes/controller-manager.conf
             - --bind-address=127.0.0.1
+            - --tls-cert-file=/var/lib/node-agent/kube-controller-manager.pem
+            - --tls-private-key-file=/var/lib/node-agent/kube-controller-manager.pem
             - --leader-elect=true
             - --leader-elect-lease-duration=25s
             - --leader-elect-renew-deadline=20s
@@ -1144,6 +1153,9 @@ static pod kube-controller-manager:
               mountPath: /etc/kubernetes/controller-manager.conf
               readOnly: true
             - name: volume-2
+              mountPath: /var/lib/node-agent/kube-controller-manager.pem
+              readOnly: true
+            - name: volume-3
               mountPath: /etc/kubernetes/pki
               readOnly: true
       volumes:
@@ -1155,20 +1167,30 @@ static pod kube-controller-manager:
             path: /etc/kubernetes/controller-manager.conf
         - name: volume-2
           hostPath:
+            path: /var/lib/node-agent/kube-controller-manager.pem
+        - name: volume-3
+          hostPath:
             path: /etc/kubernetes/pki
   probe:
     url: https://127.0.0.1:10257/healthz
     as: stranger
   criSocket: /run/containerd/containerd.sock
   timeoutMs: 300000
+/var/lib/node-agent/kube-scheduler.pem:
+  kind: self-signed
+  needs: []
+  path: /var/lib/node-agent/kube-scheduler.pem
+  commonName: kube-scheduler
 static pod kube-scheduler:
   kind: static-pod
   needs:
     - static pod kube-apiserver
     - /etc/kubernetes/scheduler.conf
+    - /var/lib/node-agent/kube-scheduler.pem
     - turn to restart
   restartOn:
     - /etc/kubernetes/scheduler.conf
+    - /var/lib/node-agent/kube-scheduler.pem
   restartAfter:
     - static pod kube-controller-manager
   guards:
@@ -1203,6 +1225,8 @@ static pod kube-scheduler:
             - --authentication-kubeconfig=/etc/kubernetes/scheduler.conf
             - --authorization-kubeconfig=/etc/kubernetes/scheduler.conf
             - --bind-address=127.0.0.1
+            - --tls-cert-file=/var/lib/node-agent/kube-scheduler.pem
+            - --tls-private-key-file=/var/lib/node-agent/kube-scheduler.pem
             - --leader-elect=true
             - --leader-elect-lease-duration=25s
             - --leader-elect-renew-deadline=20s
@@ -1235,6 +1259,9 @@ static pod kube-scheduler:
             - name: volume-1
               mountPath: /etc/kubernetes/scheduler.conf
               readOnly: true
+            - name: volume-2
+              mountPath: /var/lib/node-agent/kube-scheduler.pem
+              readOnly: true
       volumes:
         - name: volume-0
           hostPath:
@@ -1242,6 +1269,9 @@ static pod kube-scheduler:
         - name: volume-1
           hostPath:
             path: /etc/kubernetes/scheduler.conf
+        - name: volume-2
+          hostPath:
+            path: /var/lib/node-agent/kube-scheduler.pem
   probe:
     url: https://127.0.0.1:10259/healthz
     as: stranger
