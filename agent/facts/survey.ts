@@ -162,6 +162,7 @@ async function addressWishes(config: Config, { pins, facts, cloud }: Known): Pro
   return {
     ips: node.ip,
     interface: node.interface,
+    subnetsFrom: node.subnets ? undefined : etcd.members.length > 0 ? "etcd.members" : "the cloud",
     subnets:
       node.subnets ??
       (undecided

@@ -60,7 +60,7 @@ export function wishRules({ wishes }: Situation, family: Family): Rule[] {
     (cidr): Rule => ({
       prefers: ({ ip }) => contains(cidr, ip),
       lost: `${cidr} comes earlier in node.subnets`,
-      won: `it is in ${cidr}, from node.subnets`,
+      won: `it is in ${cidr}, from ${wishes.subnetsFrom ?? "node.subnets"}`,
     }),
   );
   return [pin, ...subnets];

@@ -8,6 +8,8 @@ export interface AddressWishes {
   interface?: string;
   /** Ordered; a leading "!" excludes. */
   subnets?: string[];
+  /** Where `subnets` come from, if not from node.subnets. */
+  subnetsFrom?: string;
   /** A name or an address. */
   apiHost?: string;
   /** The cluster's, primary first. When unknown: one address, of the API's family, else IPv4, else IPv6. */
