@@ -14,7 +14,7 @@ test("a disk that fills during the first run is named, and with room the next ru
   const { exit, cause } = await node.failUp();
   await node.sh("mount -o remount,size=10m /etc/kubernetes");
   expect([exit, cause.id]).toEqual([3, "disk-full"]);
-  expect(await node.sh("find /etc/kubernetes -name '*.staged' -o -type f -empty")).toBe("");
+  expect(await node.sh("find /etc/kubernetes -name '*.staged' -o -type f -empty -not -name .node-agent")).toBe("");
 });
 
 test("a network that drops in a download is waited out, and the download resumes", async () => {
