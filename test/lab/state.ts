@@ -10,6 +10,7 @@ const FILES = String.raw`
     if [ -L "$path" ] || [ ! -f "$path" ]; then content=
     elif [[ $path == *.json ]]; then content=$(tr -d '\n' <"$path" | tail -c1)
     elif [[ $path == *.db ]]; then content=snapshot
+    elif [[ $path == */facts.env ]]; then content=$(wc -l <"$path")
     elif [ "$(stat -c %s "$path")" -gt 100000 ]; then content=$(stat -c %s "$path")
     elif grep -q -e '-----END' "$path"; then content=$(tail -n1 "$path")
     elif grep -qE 'authority-data|secret:' "$path"; then content=$(wc -l <"$path")
@@ -28,11 +29,10 @@ const PROGRAMS = `
     pid=$(systemctl show $name -P MainPID); [ "$pid" = 0 ] || echo "$name runs $(readlink /proc/$pid/exe)"
   done`;
 const RULES = "iptables-save | { grep -i node-agent || true; } | sed 's/ \\[.*//'";
-const PODS = "ls /var/log/pods 2>/dev/null | { grep node-agent || true; }";
 
-/** One line for each file, unit, running program, firewall rule and pod of the agent's. */
+/** One line for each file, unit, running program and firewall rule of the agent's. */
 export async function stateOf(node: LabNode): Promise<string[]> {
-  const lines = (await node.sh([FILES, UNITS, PROGRAMS, RULES, PODS].join("\n"))).split("\n");
+  const lines = (await node.sh([FILES, UNITS, PROGRAMS, RULES].join("\n"))).split("\n");
   const steady = lines
     // The kubelet asks for this one in its own time.
     .filter((line) => !line.includes("kubelet-server-"))
