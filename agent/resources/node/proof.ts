@@ -5,6 +5,7 @@ import { type Cri, connectCri } from "../../clients/cri.ts";
 import { removeFile, statLink, writeAtomically } from "../../clients/files.ts";
 import { NotYet } from "../../clients/patience.ts";
 import { unitState } from "../../clients/systemd.ts";
+import { stopwatch } from "../../clients/time.ts";
 import { Exit, errorMessage } from "../../errors.ts";
 import { whileAlive } from "../health.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
@@ -90,12 +91,12 @@ async function roomFor({ name, maxPods }: ProofResource, context: Context<Proved
 /** Gives `false` if there is no room for one. */
 function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<boolean> {
   const cri = connectCri(resource.criSocket, context.signal);
-  const changedAtMs = Math.min(Date.now(), context.inputsChangedAtMs);
+  const changedAtMs = onTodaysClock(context.inputsChangedAtMs);
   const { cniConfig } = resource;
   const ranges = cniConfig ? context.facts.nodePodCidrs : undefined;
   let asked: { under?: string } | undefined;
   return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
-    const seen = await podsSince(cri, changedAtMs, ranges).catch((error) => ({ error: errorMessage(error) }));
+    const seen = await podsSince(cri, changedAtMs(), ranges).catch((error) => ({ error: errorMessage(error) }));
     if ("proved" in seen) return true;
     const inForce = cniConfig && (await cniConfigInForce(dirname(cniConfig)));
     // A pod keeps its address, so it takes a new one to try a config that an add-on has written since.
@@ -118,6 +119,13 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
     };
     throw new NotYet(Exit.service, cause, trouble ? FAILURE_PATIENCE_MS : undefined);
   });
+}
+
+/** Follows a clock that is set back, as at a first boot: every new pod would otherwise seem older than the moment. */
+export function onTodaysClock(momentMs: number): () => number {
+  const ageMs = Math.max(0, Date.now() - momentMs);
+  const elapsed = stopwatch();
+  return () => Math.min(momentMs, Date.now() - ageMs - elapsed());
 }
 
 /** Whether a new pod runs with an address, within `ranges` if they are given. If not, an address outside them. */

@@ -1,6 +1,6 @@
-import { expect, test } from "bun:test";
+import { expect, setSystemTime, test } from "bun:test";
 import { cniConfigInForce, outsideRange } from "../../../agent/resources/node/pod-range.ts";
-import { podsSince } from "../../../agent/resources/node/proof.ts";
+import { onTodaysClock, podsSince } from "../../../agent/resources/node/proof.ts";
 import { tempDirectory } from "../../support/directory.ts";
 import { render } from "../../support/render.ts";
 
@@ -40,4 +40,16 @@ test.each([
 ])("with the network %s, the Node's range is learnt and required by way of %p", (provider, path) => {
   const { proof, registration } = Object.groupBy(render(`network.provider = "${provider}"`), ({ kind }) => kind);
   expect([proof[0].cniConfig, Boolean(registration[0].bridgeBeside)]).toEqual([path, Boolean(path)]);
+});
+
+test.each([
+  ["back", -1, -1],
+  ["forward", 1, 0],
+])("when the clock is set %s, a pod from before or after that is still newer than the change", (_, jump, shift) => {
+  const [day, now] = [86_400_000, Date.now()];
+  const changedAtMs = onTodaysClock(now - 60_000);
+  setSystemTime(now + jump * day);
+  const seen = changedAtMs();
+  setSystemTime();
+  expect(Math.round((seen - now) / 60_000)).toBe(shift * 1440 - 1);
 });
