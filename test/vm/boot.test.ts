@@ -3,6 +3,7 @@ import { stringify } from "yaml";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
 import { DMI } from "../lab/clouds.ts";
 import { must } from "../lab/command.ts";
+import { versionSettings } from "../lab/day-two.ts";
 import { adminOf, eventually } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 import { bakeWorker } from "../lab/vm/bake.ts";
@@ -79,7 +80,7 @@ async function bootWithPowerCut(vm) {
 // Each boot takes minutes, so this machine goes through its two while the other is tested.
 const cut = await createVm("cut");
 const unasked = await lab.cloud({ cloud: "hetzner", ip: cut.ip });
-await bakeWorker(lab, cut, { cloud: { metadata_url: unasked.url } });
+await bakeWorker(lab, cut, { cloud: { metadata_url: unasked.url } }, "1.34.0");
 const consoleAtCut = bootWithPowerCut(cut);
 consoleAtCut.catch(() => {});
 
@@ -202,4 +203,21 @@ test("started from runcmd, it outlasts a power cut in its first run, and cloud-i
 test("a machine whose DMI names no cloud has asked no metadata service", async () => {
   await expectUp(cut);
   expect(await unasked.requests()).toEqual([]);
+});
+
+test("a power cut in an upgrade loses no restart, and the next boot finishes it", async () => {
+  await lab.mirror.start();
+  const input = toml(await versionSettings(lab, "1.34.3", "worker"));
+  // The cut comes once the kubelet's link names the new program, which is before its restart has ended.
+  const script = `cat >/etc/node-agent/config.d/80-version.toml; sync
+    old=$(readlink -f /usr/local/bin/kubelet); systemctl restart --no-block node-agent
+    while [ "$(readlink -f /usr/local/bin/kubelet)" = "$old" ]; do sleep 0.2; done`;
+  await cut.sh(script, { ...slowly, input });
+  await cut.cutPower();
+  await cut.powerOn();
+  await expectUp(cut);
+  for (const name of ["kubelet", "kube-proxy"])
+    expect(await cut.sh(`/proc/$(systemctl show ${name} -P MainPID)/exe --version`, slowly)).toContain("v1.34.3");
+  expect(await cut.run(["agent", "plan", "--check"], slowly)).toMatchObject({ exitCode: 0 });
+  await expectServingPod(cut);
 });

@@ -1,5 +1,6 @@
 import { afterAll, expect, test } from "bun:test";
 import { actionsOf, roleSettings, toml } from "../lab/agent.ts";
+import { eventually } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 import { createVm, VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
 
@@ -46,4 +47,35 @@ test("a mounted ext4 grows with its disk, and keeps its files", async () => {
   expect(await up()).toContain("run growth of /srv/data");
   expect(Number(await sh("findmnt -nbo SIZE /srv/data"))).toBeGreaterThan(220e6);
   expect(await sh("cat /srv/data/file")).toBe("kept");
+});
+
+/** Runs `up` on a download that fails, and moves the clock once it has been tried. */
+async function upWhileClockJumps(jump, deadline) {
+  await lab.mirror.start();
+  const content = `${jump}\n`;
+  const urls = await lab.mirror.publish("late", content);
+  await lab.mirror.misbehave({ kind: "status", path: "late", status: 503 });
+  const input = toml({
+    download: { deadline },
+    artifacts: { late: { urls, sha256: Bun.SHA256.hash(content, "hex") } },
+  });
+  const command = ["/usr/local/bin/agent", "up", "--json", "-c", "/etc/node-agent/config.toml", "-c", "-"];
+  const run = vm.run(command, { input, timeoutMs: 200_000 });
+  const tries = async () => (await lab.mirror.requests()).length;
+  await eventually("the first try", tries, VM_TIMEOUT_MS);
+  await sh(`date -s '${jump}'`);
+  return { run, tries };
+}
+
+test("a clock that jumps forward does not end a wait early", async () => {
+  const { run, tries } = await upWhileClockJumps("+1 day", "10m");
+  const before = await tries();
+  await eventually("two more tries", async () => (await tries()) >= before + 2, 120_000);
+  await lab.mirror.start();
+  expect(await run).toMatchObject({ exitCode: 0 });
+});
+
+test("a clock that jumps back does not prolong one", async () => {
+  const { exitCode, stdout } = await (await upWhileClockJumps("-1 day", "10s")).run;
+  expect([exitCode, JSON.parse(stdout).seconds >= 10]).toEqual([4, true]);
 });

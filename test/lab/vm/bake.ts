@@ -10,8 +10,9 @@ import type { LabVm } from "./vm.ts";
 const IMAGES = ["pause", "busybox", "coredns"];
 
 /** Only where the lab's programs and images are. Unlike a container, a VM needs no other setting. */
-export async function vmSettings(lab: OpenLab): Promise<Table> {
-  const { kubelet, "kube-proxy": kubeProxy, "cni-plugins": plugins, containerd, runc } = lab.artifacts;
+export async function vmSettings(lab: OpenLab, version = KUBERNETES_VERSION): Promise<Table> {
+  const { "cni-plugins": plugins, containerd, runc } = lab.artifacts;
+  const { kubelet, "kube-proxy": kubeProxy } = await lab.kubernetes(version);
   const images: Table = {};
   for (const name of IMAGES) {
     const path = `images/${name}.tar`;
@@ -29,11 +30,16 @@ export async function vmSettings(lab: OpenLab): Promise<Table> {
 }
 
 /** Bakes a worker's image into the disk of a VM that is off, from a throwaway node. */
-export async function bakeWorker(lab: OpenLab, vm: LabVm, atBoot: Table = {}): Promise<void> {
-  const settings = await vmSettings(lab);
+export async function bakeWorker(
+  lab: OpenLab,
+  vm: LabVm,
+  atBoot: Table = {},
+  version = KUBERNETES_VERSION,
+): Promise<void> {
+  const settings = await vmSettings(lab, version);
   await using builder = await lab.node(`${vm.name}-builder`, { containerd: "none", images: false });
   await builder.installAgent();
-  await builder.write("/root/bake.toml", toml(settings, { kubernetes: { version: KUBERNETES_VERSION } }));
+  await builder.write("/root/bake.toml", toml(settings, { kubernetes: { version } }));
   await vm.withDisk(builder, async (root) => {
     await builder.sh(`agent bake --root ${root} --no-pull --config /root/bake.toml`, { timeoutMs: 200_000 });
     await builder.write(`${root}/etc/node-agent/config.d/50-lab.toml`, toml(settings, atBoot));
