@@ -1,5 +1,5 @@
 import { Exit, Failure } from "../errors.ts";
-import { type Outcome, run } from "./process.ts";
+import { run } from "./process.ts";
 
 export interface UnitState {
   loadState: string;
@@ -34,21 +34,11 @@ const JOB_TIMEOUT_MS = 200_000;
 
 export async function systemctl(verb: string, unit: string, signal: AbortSignal): Promise<void> {
   const noReload = verb === "disable" ? ["--no-reload"] : [];
-  const attempt = (): Promise<Outcome> =>
-    run("systemctl", [verb, ...noReload, "--", unit], { signal, timeoutMs: JOB_TIMEOUT_MS });
-  let outcome = await attempt();
   // Docker's unit, for one, allows three starts a minute, and systemd counts those that were asked for too.
-  if (!outcome.ok && (await hitStartLimit(unit, signal))) {
-    await run("systemctl", ["reset-failed", "--", unit], { signal });
-    outcome = await attempt();
-  }
+  if (verb.endsWith("start")) await run("systemctl", ["reset-failed", "--", unit], { signal });
+  const outcome = await run("systemctl", [verb, ...noReload, "--", unit], { signal, timeoutMs: JOB_TIMEOUT_MS });
   if (outcome.ok) return;
   throw await unitFailure(unit, `could not ${verb} ${unit}`, signal, outcome.stderr.split("\n")[0]);
-}
-
-async function hitStartLimit(unit: string, signal: AbortSignal): Promise<boolean> {
-  const { stdout } = await run("systemctl", ["show", "--property=Result", "--value", "--", unit], { signal });
-  return stdout === "start-limit-hit";
 }
 
 export async function notEnabled(units: string[], signal: AbortSignal): Promise<string[]> {

@@ -1,4 +1,4 @@
-import { type Document, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from "yaml";
+import { Composer, type CST, type Document, isScalar, Lexer, LineCounter, Parser, type ScalarTag, visit } from "yaml";
 import type { Table } from "../data.ts";
 import { isTable } from "../data.ts";
 import { errorMessage } from "../errors.ts";
@@ -20,6 +20,8 @@ export const MANIFEST_LIMIT_BYTES = 16e6;
 export const TOO_LARGE = `it is larger than the limit of ${formatBytes(MANIFEST_LIMIT_BYTES)}`;
 const MOST_ALIASES = 1000;
 const DEEPEST = 200;
+/** In one document: some 60,000 lines, which is more than etcd stores as one object. Each costs the parser about 1 kB. */
+const MOST_TOKENS = 500_000;
 
 /** What Kubernetes keeps of YAML 1.1. The library's whole 1.1 schema would also make numbers of `.` and `12:30`. */
 const OLD_SCALARS: ScalarTag[] = [
@@ -31,37 +33,40 @@ const OLD_SCALARS: ScalarTag[] = [
 /** The objects in YAML or JSON text, with lists opened and variables filled in. */
 export function parseManifest(text: string, variables: Record<string, string>): KubeObject[] {
   if (text.length > MANIFEST_LIMIT_BYTES) throw new BadManifest(TOO_LARGE);
-  try {
-    return objectsOf(text, variables);
-  } catch (error) {
-    // The library recurses, and runs out of stack.
-    throw error instanceof RangeError ? new BadManifest("it is nested too deeply") : error;
-  }
-}
-
-function objectsOf(text: string, variables: Record<string, string>): KubeObject[] {
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
-  const documents = parseAllDocuments(tidy(text), {
-    schema: "core",
-    customTags: (tags) => [...OLD_SCALARS, ...tags],
-    merge: true,
-    prettyErrors: false,
-    lineCounter,
-  });
-
+  const composer = new Composer({ schema: "core", customTags: (tags) => [...OLD_SCALARS, ...tags], merge: true });
   const fill = filler(variables);
-  const objects = documents.flatMap((document) => {
+  const objects: KubeObject[] = [];
+  // One document at a time, as a parse tree is many times the size of its text.
+  for (const document of composer.compose(syntaxTrees(tidy(text), lineCounter))) {
     checkSyntax(document, lineAt);
     try {
-      return objectsIn(fill(document.toJS({ maxAliasCount: MOST_ALIASES })));
+      for (const object of objectsIn(fill(document.toJS({ maxAliasCount: MOST_ALIASES })))) objects.push(object);
     } catch (error) {
       throw new BadManifest(withoutQuote(errorMessage(error)), lineAt(document.contents?.range[0]));
     }
-  });
+  }
   // A file that was cut to nothing must not pass for the wish to prune everything.
   if (objects.length === 0) throw new BadManifest("it holds no objects");
   return objects;
+}
+
+/** The library's parser, stopped before one document can exhaust the memory or the stack. */
+function* syntaxTrees(text: string, lineCounter: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lineCounter.addNewLine);
+  lineCounter.addNewLine(0);
+  let tokens = 0;
+  for (const token of new Lexer().lex(text)) {
+    if (++tokens > MOST_TOKENS)
+      throw new BadManifest(`a document has more than the limit of ${MOST_TOKENS} YAML tokens`);
+    if (parser.stack.length > DEEPEST) throw new BadManifest("it is nested too deeply", lineCounter.lineStarts.length);
+    for (const tree of parser.next(token)) {
+      if (tree.type === "document") tokens = 0;
+      yield tree;
+    }
+  }
+  yield* parser.end();
 }
 
 /** Drops the indentation that all lines share, as they do inside an indented TOML string. */

@@ -1,3 +1,4 @@
+import { sortKeys } from "../../data.ts";
 import { fileName } from "./artifacts.ts";
 import { staticPods } from "./control-plane.ts";
 import { kubeconfigOrPath } from "./join.ts";
@@ -81,8 +82,11 @@ export const kubelet = table({
         .describe("How long a login is kept, if the plugin does not say."),
     }),
   )
+    .overwrite(sortKeys)
     .default({})
-    .describe("Image credential plugins, each under the name of its program in `host.bin_dir`."),
+    .describe(
+      "Image credential plugins, each under the name of its program in `host.bin_dir`. They are asked in the order of their names.",
+    ),
   static_pods: staticPods.default({}).describe("Your own static pods, by name: a Pod as YAML text, or a path."),
 }).describe("The kubelet.");
 

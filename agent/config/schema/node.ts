@@ -1,4 +1,5 @@
 import { isCidr } from "../../cidr.ts";
+import { sortKeys } from "../../data.ts";
 import { absolutePath, DNS_NAME, duration, ips, list, lowerCase, oneOf, table, tableOf, text } from "./values.ts";
 
 export interface Taint {
@@ -46,7 +47,7 @@ const taint = text(`"key=value:Effect" or "key:Effect", where the effect is ${EF
 const labels = tableOf(
   text('a label key such as "pool" or "example.com/pool"', isLabelKey),
   text("a quoted label value: at most 63 letters, digits, dots, hyphens and underscores", isLabelValue),
-);
+).overwrite(sortKeys);
 
 export const node = table({
   name: lowerCase(text(NODE_NAME_RULE, isNodeName))

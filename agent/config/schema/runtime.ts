@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { sortKeys } from "../../data.ts";
 import { fileName, source } from "./artifacts.ts";
 import { unitName } from "./own.ts";
 import {
@@ -62,7 +63,7 @@ export const runtime = table({
     .describe(
       "containerd's own settings, merged over ours. They are in its version 2 layout unless they set `version = 3`.",
     ),
-  registries: tableOf(registryHost, registry).default({}).describe("One registry, under its host."),
+  registries: tableOf(registryHost, registry).overwrite(sortKeys).default({}).describe("One registry, under its host."),
   images: tableOf(fileName, image)
     .default({})
     .describe("An image tar to import and pin against garbage collection, under a name of your choice."),

@@ -177,6 +177,5 @@ async function restartServer({ service, socket }: Server, wasRunning: boolean, s
     await systemctl("restart", socket, signal);
   }
   if (!wasRunning) return;
-  await run("systemctl", ["reset-failed", service], { signal });
   await systemctl("restart", service, signal);
 }

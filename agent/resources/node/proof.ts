@@ -5,7 +5,6 @@ import { type Cri, connectCri } from "../../clients/cri.ts";
 import { removeFile, statLink, writeAtomically } from "../../clients/files.ts";
 import { NotYet } from "../../clients/patience.ts";
 import { unitState } from "../../clients/systemd.ts";
-import { stopwatch } from "../../clients/time.ts";
 import { Exit, errorMessage } from "../../errors.ts";
 import { whileAlive } from "../health.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
@@ -91,12 +90,12 @@ async function roomFor({ name, maxPods }: ProofResource, context: Context<Proved
 /** Gives `false` if there is no room for one. */
 function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<boolean> {
   const cri = connectCri(resource.criSocket, context.signal);
-  const changedAtMs = onTodaysClock(context.inputsChangedAtMs);
+  const newSandboxes = sandboxesSince(cri, context.inputsChangedAtMs);
   const { cniConfig } = resource;
   const ranges = cniConfig ? context.facts.nodePodCidrs : undefined;
   let asked: { under?: string } | undefined;
   return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
-    const seen = await podsSince(cri, changedAtMs(), ranges).catch((error) => ({ error: errorMessage(error) }));
+    const seen = await judgePods(cri, newSandboxes, ranges).catch((error) => ({ error: errorMessage(error) }));
     if ("proved" in seen) return true;
     const inForce = cniConfig && (await cniConfigInForce(dirname(cniConfig)));
     // A pod keeps its address, so it takes a new one to try a config that an add-on has written since.
@@ -121,24 +120,28 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
   });
 }
 
-/** Follows a clock that is set back, as at a first boot: every new pod would otherwise seem older than the moment. */
-export function onTodaysClock(momentMs: number): () => number {
-  const ageMs = Math.max(0, Date.now() - momentMs);
-  const elapsed = stopwatch();
-  return () => Math.min(momentMs, Date.now() - ageMs - elapsed());
+/** Only the first look goes by the clock, which may be set back during the wait, as at a first boot. */
+export function sandboxesSince(cri: Cri, momentMs: number): Cri["sandboxes"] {
+  let old: Set<string> | undefined;
+  const isOld = (createdAtMs: number): boolean => createdAtMs < momentMs || createdAtMs > Date.now();
+  return async () => {
+    const sandboxes = await cri.sandboxes();
+    old ??= new Set(sandboxes.filter(({ createdAtMs }) => isOld(createdAtMs)).map(({ id }) => id));
+    return sandboxes.filter(({ id }) => !old?.has(id));
+  };
 }
 
 /** Whether a new pod runs with an address, within `ranges` if they are given. If not, an address outside them. */
-export async function podsSince(
+export async function judgePods(
   cri: Cri,
-  sinceMs: number,
+  newSandboxes: Cri["sandboxes"],
   ranges?: string[],
 ): Promise<{ proved: true } | { stray?: string }> {
-  const [sandboxes, containers] = await Promise.all([cri.sandboxes(), cri.containers()]);
+  const [sandboxes, containers] = await Promise.all([newSandboxes(), cri.containers()]);
   const running = new Set(containers.filter((container) => container.running).map(({ sandboxId }) => sandboxId));
   let stray: string | undefined;
-  for (const { id, ready, createdAtMs } of sandboxes) {
-    const address = ready && createdAtMs >= sinceMs && running.has(id) && (await cri.sandboxAddress(id));
+  for (const { id, ready } of sandboxes) {
+    const address = ready && running.has(id) && (await cri.sandboxAddress(id));
     if (!address) continue;
     if (!ranges || ranges.some((range) => contains(range, address))) return { proved: true };
     stray = address;

@@ -52,6 +52,8 @@ describe("a manifest", () => {
     ["aliases that multiply", `${head("a")}l0: &l0 x\n${laughs}`, /alias count/],
     ["a long text repeated", `${head("a")}a: &a ${"x".repeat(1e5)}\nb: [${Array(200).fill("*a")}]`, /once expanded/],
     ["an alias to itself", `${head("a")}data: &a [*a]`, /refers to itself/],
+    ["deep brackets", `a: ${"[".repeat(1e6)}`, /^line 1: it is nested too deeply/],
+    ["a document of too many tokens", `${head("a")}a: [${"--- ,".repeat(2e5)}]`, /limit of 500000 YAML tokens/],
     ["too much text", "#".repeat(17e6), /larger than the limit/],
   ])("with %s is refused, and not quoted", (_fault, text, message) => {
     expect(() => parseManifest(text, {})).toThrow(message);

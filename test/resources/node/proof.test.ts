@@ -1,13 +1,13 @@
 import { expect, setSystemTime, test } from "bun:test";
 import { cniConfigInForce, outsideRange } from "../../../agent/resources/node/pod-range.ts";
-import { onTodaysClock, podsSince } from "../../../agent/resources/node/proof.ts";
+import { judgePods, sandboxesSince } from "../../../agent/resources/node/proof.ts";
 import { tempDirectory } from "../../support/directory.ts";
 import { render } from "../../support/render.ts";
 
 const RANGES = ["10.244.1.0/24", "fd00:10:244:1::/64"];
 
 const runtimeWith = (addresses) => ({
-  sandboxes: async () => addresses.map((id) => ({ id, ready: true, createdAtMs: 1 })),
+  sandboxes: async () => addresses.map((id) => ({ id, ready: true })),
   containers: async () => addresses.map((sandboxId) => ({ sandboxId, running: true })),
   sandboxAddress: async (id) => id,
 });
@@ -19,7 +19,8 @@ test.each([
   [[""], RANGES, {}],
   [["10.88.0.2"], undefined, { proved: true }],
 ])("pods at %j, held to %j, give %j", async (addresses, ranges, expected) => {
-  expect(await podsSince(runtimeWith(addresses), 0, ranges)).toEqual(expected);
+  const runtime = runtimeWith(addresses);
+  expect(await judgePods(runtime, runtime.sandboxes, ranges)).toEqual(expected);
 });
 
 test.each([
@@ -42,14 +43,18 @@ test.each([
   expect([proof[0].cniConfig, Boolean(registration[0].bridgeBeside)]).toEqual([path, Boolean(path)]);
 });
 
-test.each([
-  ["back", -1, -1],
-  ["forward", 1, 0],
-])("when the clock is set %s, a pod from before or after that is still newer than the change", (_, jump, shift) => {
-  const [day, now] = [86_400_000, Date.now()];
-  const changedAtMs = onTodaysClock(now - 60_000);
-  setSystemTime(now + jump * day);
-  const seen = changedAtMs();
+test.each([-1, 1])("when the clock jumps by %d days, old pods stay old and new ones are new", async (days) => {
+  const now = Date.now();
+  const sandboxes = [
+    { id: "before the change", createdAtMs: now - 120_000 },
+    { id: "before an earlier jump", createdAtMs: now + 3_600_000 },
+    { id: "after the change", createdAtMs: now - 1000 },
+  ];
+  const newSandboxes = sandboxesSince({ sandboxes: async () => sandboxes }, now - 60_000);
+  await newSandboxes();
+  setSystemTime(now + days * 86_400_000);
+  sandboxes.push({ id: "after the jump", createdAtMs: Date.now() });
+  const seen = await newSandboxes();
   setSystemTime();
-  expect(Math.round((seen - now) / 60_000)).toBe(shift * 1440 - 1);
+  expect(seen.map(({ id }) => id)).toEqual(["after the change", "after the jump"]);
 });

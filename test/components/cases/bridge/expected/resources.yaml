@@ -285,8 +285,8 @@ node registration:
   name: batch-1
   labels:
     node-agent/kube-proxy: unit
-    pool: general
     example.com/on: yes
+    pool: general
   taints:
     - key: dedicated
       value: batch

@@ -183,15 +183,15 @@ artifact runc:
   method: link
   programs:
     - runc
+/etc/containerd/certs.d/10.1.0.9:5000/hosts.toml:
+  kind: file
+  needs: []
+  mode: "644"
 /etc/containerd/certs.d/docker.io/hosts.toml:
   kind: file
   needs: []
   mode: "644"
 /etc/containerd/certs.d/mirror.example/hosts.toml:
-  kind: file
-  needs: []
-  mode: "644"
-/etc/containerd/certs.d/10.1.0.9:5000/hosts.toml:
   kind: file
   needs: []
   mode: "644"
@@ -251,9 +251,9 @@ kubelet.service:
     - swap off
     - containerd answers
     - artifact runc
+    - /etc/containerd/certs.d/10.1.0.9:5000/hosts.toml
     - /etc/containerd/certs.d/docker.io/hosts.toml
     - /etc/containerd/certs.d/mirror.example/hosts.toml
-    - /etc/containerd/certs.d/10.1.0.9:5000/hosts.toml
     - image base
     - /etc/kubernetes/manifests/.node-agent
     - /var/lib/kubelet/registration.env
