@@ -42,6 +42,6 @@ export function orphans(graph: Graph, ledger: Ledger): string[] {
 }
 
 export function isRemovedLast(kinds: Kinds, entry: Entry): boolean {
-  const { removeLast, handsBack } = kindOf(kinds, entry);
-  return removeLast === true || (entry.memory !== undefined && handsBack?.(entry.memory) === true);
+  const { removeLast, removeLate } = kindOf(kinds, entry);
+  return removeLast === true || (entry.memory !== undefined && removeLate?.(entry.memory) === true);
 }

@@ -108,8 +108,8 @@ export interface Kind<R extends Resource = Resource, Memory = unknown, Prepared 
   remove?(memory: Memory, context: Context<Memory, Prepared>): Promise<void>;
   /** Removal waits for the end of the run, because it needs a service. */
   removeLast?: boolean;
-  /** This one's removal waits too, because it needs the files that the host had to be back. */
-  handsBack?(memory: Memory): boolean;
+  /** This one's removal waits too, though only for other changes on the host, so a reset still undoes it. */
+  removeLate?(memory: Memory): boolean;
   /** The part of the resource that a program reads, if it can come to match without `apply`. */
   essence?(resource: R): unknown;
   /** The resource as it may be kept in a generation. */

@@ -99,7 +99,7 @@ export const unitKind: Kind<UnitResource, UnitMemory> = {
     await stopAndDisable(name, signal);
   },
 
-  handsBack: ({ onHost }) => onHost !== undefined,
+  removeLate: ({ onHost }) => onHost !== undefined,
 };
 
 /** It may be sshd or the network, so it is never stopped while the host has a file for it. */

@@ -283,6 +283,17 @@ describe("units", () => {
     expect([exit, cause.evidence.join()]).toEqual([5, expect.stringContaining("no disk")]);
   });
 
+  test("one that crashed until systemd gave up on it starts once it is mended", async () => {
+    const limited = (command) =>
+      `[Unit]\nStartLimitIntervalSec=600\nStartLimitBurst=2\n${service(command, "Restart=always")}`;
+    await node.write("/etc/systemd/system/limited.service", limited("/bin/sh -c 'test -e /root/mended && sleep 999'"));
+    await node.sh("systemctl daemon-reload; systemctl start limited");
+    await eventually("systemd to give up", async () => (await show("limited", "ActiveState")) === "failed");
+    await node.write("/root/mended", "");
+    await up({ units: { "limited.service": { enabled: true } } });
+    expect(await show("limited", "ActiveState")).toBe("active");
+  });
+
   test("validate refuses an order that cannot be kept", async () => {
     await node.configure(BASE, {
       units: { "a.service": { content: service("/bin/true"), before: "etcd", after: "etcd" } },

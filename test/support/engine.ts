@@ -41,7 +41,7 @@ export function fakeMachine() {
     ...service,
     note: async ({ id, restartOn }, { memory }) => memory ?? { id, found: machine.notes[restartOn[0]] },
     claim: undefined,
-    handsBack: ({ found }) => found !== undefined,
+    removeLate: ({ found }) => found !== undefined,
     remove: ({ id, found }) => act(`give back ${id} as ${found}`, () => undefined),
   };
   const kinds = {

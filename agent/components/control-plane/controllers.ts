@@ -79,7 +79,7 @@ function controller(
     },
     inputs,
     own: serving && [serving],
-    volumes: inputs.map(({ path }) => ({ path, read_only: true })),
+    volumes: inputs.map(({ path }) => ({ path, read_only: true, type: "File" })),
     cpu: "100m",
     address: { host: "127.0.0.1", port },
     // Its certificate is self-signed, and no credential is sent.

@@ -23,7 +23,8 @@ export interface Part {
   inputs: Resource[];
   /** Those of `inputs` that nothing else provides. */
   own?: Resource[];
-  volumes: Volume[];
+  /** Without `type`, the runtime makes a directory of a path that is missing. */
+  volumes: (Volume & { type?: "File" })[];
   cpu: string;
   /** Where it serves its health checks. */
   address: { host: string; port: number };
@@ -90,7 +91,7 @@ function pod(node: NodeSpec, part: Part, args: string[]): Table {
   // The system's roots are for webhooks and identity providers.
   const roots = node.installed.caDirectories.map((path) => ({ path, read_only: true }));
   const byTarget = new Map(
-    [...roots, ...part.volumes, ...settings.volumes].map((volume: Volume) => [
+    [...roots, ...part.volumes, ...settings.volumes].map((volume: Part["volumes"][number]) => [
       volume.mount_path ?? volume.path,
       volume,
     ]),
@@ -131,7 +132,7 @@ function pod(node: NodeSpec, part: Part, args: string[]): Table {
       priority: 2_000_001_000,
       securityContext: { seccompProfile: { type: "RuntimeDefault" } },
       containers: [container],
-      volumes: volumes.map(({ name, path }) => ({ name, hostPath: { path } })),
+      volumes: volumes.map(({ name, path, type }) => ({ name, hostPath: { path, type } })),
     },
   };
 }

@@ -21,6 +21,8 @@ export const selfSignedKind: Kind<SelfSignedResource, { path: string }> = {
   claim: async ({ path }) => ({ path }),
   apply: ({ path, commonName }) => writeSelfSigned(path, commonName),
   remove: ({ path }) => removeFile(path),
+  // A static pod mounts it until its manifest has been replaced.
+  removeLate: () => true,
 };
 
 export async function holdsLiveCertificate(path: string): Promise<boolean> {

@@ -1165,9 +1165,11 @@ static pod kube-controller-manager:
         - name: volume-1
           hostPath:
             path: /etc/kubernetes/controller-manager.conf
+            type: File
         - name: volume-2
           hostPath:
             path: /var/lib/node-agent/kube-controller-manager.pem
+            type: File
         - name: volume-3
           hostPath:
             path: /etc/kubernetes/pki
@@ -1269,9 +1271,11 @@ static pod kube-scheduler:
         - name: volume-1
           hostPath:
             path: /etc/kubernetes/scheduler.conf
+            type: File
         - name: volume-2
           hostPath:
             path: /var/lib/node-agent/kube-scheduler.pem
+            type: File
   probe:
     url: https://127.0.0.1:10259/healthz
     as: stranger
