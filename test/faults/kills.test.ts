@@ -13,6 +13,8 @@ const SEED = Number(process.env.SEED ?? 1);
 const TIMEOUT_MS = 200_000 + KILLS * 40_000;
 const MOST_IN_A_ROW = 4;
 const KILLED = 137;
+/** Each action is recorded before it begins. A kill counts only if the run had come that far. */
+const RECORDS = "cat /var/lib/node-agent/{ledger,reset}.json 2>/dev/null | cksum || true";
 const counts = {};
 
 afterAll(() => console.log(`Kills with seed ${SEED}: ${JSON.stringify(counts)}`));
@@ -21,7 +23,7 @@ afterAll(() => console.log(`Kills with seed ${SEED}: ${JSON.stringify(counts)}`)
  * `begin` gives a node on which `command` has its whole job to do, and `end` clears up after it. Half of the instants are
  * spread over an undisturbed run. The others are near the end of one of its changes, as most of a run is waiting.
  */
-async function killAtRandom(story, { command = ["up"], begin, end = (node) => node.remove(), check }) {
+async function killAtRandom(story, { command = ["up"], kills = KILLS, begin, end = (node) => node.remove(), check }) {
   const fractions = fc.sample(fc.noBias(fc.integer({ min: 0, max: 9999 })), { seed: SEED, numRuns: 100_000 });
   const random = () => fractions.pop() / 10_000;
   async function finish(node) {
@@ -41,27 +43,21 @@ async function killAtRandom(story, { command = ["up"], begin, end = (node) => no
 
   counts[story] = 0;
   const faults = [];
-  for (let trial = 0; counts[story] < KILLS && trial < KILLS * 4; trial++) {
+  for (let trial = 0; counts[story] < kills && trial < 4 + kills * 4; trial++) {
     const node = await begin();
     const instants = [];
     const inARow = 1 + Math.floor(random() * MOST_IN_A_ROW);
     while (instants.length < inARow) {
       // A later run has less left to do.
       const seconds = (0.05 + instant() / (1 + instants.length)).toFixed(3);
-      const { stdout, stderr } = await node.run([
-        "sh",
-        "-c",
-        'timeout -s KILL "$@" >&2; echo $?',
-        "sh",
-        seconds,
-        "agent",
-        ...command,
-      ]);
+      const before = await node.sh(RECORDS);
+      const script = `timeout -s KILL ${seconds} agent ${command.join(" ")} >&2; echo $?`;
+      const { stdout, stderr } = await node.run(["sh", "-c", script]);
       if (![KILLED, 0].includes(Number(stdout))) faults.push(`after kills at ${instants} s, a run failed:\n${stderr}`);
       if (Number(stdout) !== KILLED) break;
       instants.push(seconds);
+      if ((await node.sh(RECORDS)) !== before) counts[story]++;
     }
-    counts[story] += instants.length;
     const { state } = await finish(node).catch((error) => {
       throw new Error([...faults, `killed at ${instants} s, ${error.message}`].join("\n"));
     });
@@ -70,7 +66,7 @@ async function killAtRandom(story, { command = ["up"], begin, end = (node) => no
     for (const line of only(calm.state, state)) faults.push(`killed at ${instants} s, it lacks ${line}`);
   }
   expect(faults).toEqual([]);
-  expect(counts[story]).toBeGreaterThanOrEqual(KILLS);
+  expect(counts[story]).toBeGreaterThanOrEqual(kills);
 }
 
 async function newWorker(options = {}) {
@@ -97,26 +93,40 @@ test(
   TIMEOUT_MS,
 );
 
-test(
-  "during an upgrade",
-  async () => {
+test.each(["units", "static-pods"])(
+  "during an upgrade of a control plane that runs as %s, with new settings too",
+  async (run) => {
     await using node = await agentNode(lab, "upgraded");
     await node.configure(roleSettings(lab, "control-plane"), {
-      control_plane: { run: "units" },
+      control_plane: { run },
       addons: { coredns: { enabled: false } },
     });
-    const setVersion = async (version) =>
-      node.write("/etc/node-agent/config.d/80-version.toml", toml(await versionSettings(lab, version)));
-    await killAtRandom("upgrade", {
-      async begin() {
-        await setVersion("1.34.0");
-        await node.up();
-        await setVersion("1.34.3");
-        return node;
-      },
-      check: async () => expect(await adminOf(node).kubectl("get", "--raw=/version")).toContain("v1.34.3"),
-      end: () => undefined,
-    });
+    const { kubectl } = adminOf(node);
+    const set = async (version, value) => {
+      await node.write("/etc/node-agent/config.d/80-version.toml", toml(await versionSettings(lab, version)));
+      await node.override({
+        kubelet: { config: { maxPods: value } },
+        control_plane: { scheduler: { flags: { "kube-api-burst": value } } },
+      });
+    };
+    // Where only settings change, a lost restart leaves the right program running.
+    const stories = { upgrade: ["1.34.0", "1.34.3"], settings: ["1.34.3", "1.34.3"] };
+    for (const [story, [from, to]] of Object.entries(stories))
+      await killAtRandom(`${story}, ${run}`, {
+        kills: Math.ceil(KILLS / 4),
+        async begin() {
+          await set(from, 100);
+          await node.up();
+          await set(to, 101);
+          return node;
+        },
+        async check() {
+          expect(await kubectl("get", "--raw=/version")).toContain(`v${to}`);
+          expect(await kubectl("get", `--raw=/api/v1/nodes/${node.name}/proxy/configz`)).toContain('"maxPods":101');
+          expect(await node.sh("pgrep -ax kube-scheduler | grep -o 'api-burst=[0-9]*'")).toBe("api-burst=101");
+        },
+        end: () => undefined,
+      });
   },
   TIMEOUT_MS,
 );

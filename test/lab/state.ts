@@ -9,9 +9,9 @@ const FILES = String.raw`
   { find ${PLACES} -not -type d -printf '%p\t%y %m %u %l\n' 2>/dev/null || true; } | while IFS=$'\t' read -r path facts; do
     if [ -L "$path" ] || [ ! -f "$path" ]; then content=
     elif [[ $path == *.json ]]; then content=$(tr -d '\n' <"$path" | tail -c1)
-    elif [[ $path == *.db ]]; then content=snapshot
+    elif [[ $path == *.db ]]; then content=$([ "$(head -c -32 "$path" | sha256sum | cut -c-64)" = "$(tail -c32 "$path" | od -An -vtx1 | tr -dc 0-9a-f)" ] && echo whole || echo torn)
     elif [[ $path == */facts.env ]]; then content=$(wc -l <"$path")
-    elif [ "$(stat -c %s "$path")" -gt 100000 ]; then content=$(stat -c %s "$path")
+    elif [ "$(stat -c %s "$path")" -gt 100000 ]; then content=$(cksum <"$path")
     elif grep -q -e '-----END' "$path"; then content=$(tail -n1 "$path")
     elif grep -qE 'authority-data|secret:' "$path"; then content=$(wc -l <"$path")
     else content=$(sha256sum <"$path" | cut -c-12); fi

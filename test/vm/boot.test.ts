@@ -205,7 +205,7 @@ test("a machine whose DMI names no cloud has asked no metadata service", async (
   expect(await unasked.requests()).toEqual([]);
 });
 
-test("a power cut in an upgrade loses no restart, and the next boot finishes it", async () => {
+test("after a power cut in an upgrade, the next boot finishes it", async () => {
   await lab.mirror.start();
   const input = toml(await versionSettings(lab, "1.34.3", "worker"));
   // The cut comes once the kubelet's link names the new program, which is before its restart has ended.
@@ -216,6 +216,7 @@ test("a power cut in an upgrade loses no restart, and the next boot finishes it"
   await cut.cutPower();
   await cut.powerOn();
   await expectUp(cut);
+  expect(actionsOf(JSON.parse(await cut.sh("cat /run/node-agent/result.json"))).join()).toMatch(/kubelet|kube-proxy/);
   for (const name of ["kubelet", "kube-proxy"])
     expect(await cut.sh(`/proc/$(systemctl show ${name} -P MainPID)/exe --version`, slowly)).toContain("v1.34.3");
   expect(await cut.run(["agent", "plan", "--check"], slowly)).toMatchObject({ exitCode: 0 });

@@ -76,6 +76,9 @@ test("a clock that jumps forward does not end a wait early", async () => {
 });
 
 test("a clock that jumps back does not prolong one", async () => {
-  const { exitCode, stdout } = await (await upWhileClockJumps("-1 day", "10s")).run;
-  expect([exitCode, JSON.parse(stdout).seconds >= 10]).toEqual([4, true]);
+  const { run, tries } = await upWhileClockJumps("-1 day", "20s");
+  const before = await tries();
+  const { exitCode, stdout } = await run;
+  expect([exitCode, JSON.parse(stdout).seconds >= 20]).toEqual([4, true]);
+  expect(await tries()).toBeGreaterThan(before);
 });
