@@ -1,5 +1,4 @@
 // Times the agent beside kubeadm, in turn on fresh nodes. docs/performance.md has the method.
-// usage: [RUNS=5] bun scripts/bench.ts [init] [join] [download] [cold] [crowd] [costs] [scale]
 
 import { type KubeadmCluster, startLab } from "../test/lab/index.ts";
 import { measureCosts, measureScale, median } from "./bench/costs.ts";
@@ -7,30 +6,40 @@ import { crowdRaces, downloadRaces, initRaces, joinRaces, type Races } from "./b
 
 const RUNS = Number(process.env.RUNS ?? 5);
 const CAPPED_BYTES_PER_SECOND = 20e6;
-const wanted = (part: string): boolean => process.argv.length === 2 || process.argv.includes(part);
+const PARTS = ["init", "join", "download", "cold", "crowd", "costs", "scale"];
+const asked = process.argv.slice(2);
+if (asked.some((part) => !PARTS.includes(part)) || !Number.isInteger(RUNS) || RUNS < 1) {
+  console.error(`usage: [RUNS=5] bun scripts/bench.ts [PART...]\nparts: ${PARTS.join(", ")}`);
+  process.exit(2);
+}
+const wanted = (part: string): boolean => asked.length === 0 || asked.includes(part);
 
 await using lab = await startLab();
 // Control planes race first, as this one would take from their cores.
 let made: KubeadmCluster | undefined;
 const cluster = async (): Promise<KubeadmCluster> => (made ??= await lab.kubeadmCluster());
 
-if (wanted("init")) await compare("Control plane, baked", initRaces(lab, "warm"));
+if (wanted("init"))
+  await compare("Control plane, baked", initRaces(lab, "warm"), { "agent, static pods": 0.55, "agent, units": 0.42 });
 if (wanted("cold")) await compare("Control plane, cold disk", initRaces(lab, "cold"));
-if (wanted("join")) await compare("Worker, baked", joinRaces(lab, await cluster(), "warm"));
+if (wanted("join")) await compare("Worker, baked", joinRaces(lab, await cluster(), "warm"), { agent: 1 });
 if (wanted("cold")) await compare("Worker, cold disk", joinRaces(lab, await cluster(), "cold"));
 if (wanted("download")) {
-  await compare("Worker, nothing on disk", downloadRaces(lab, await cluster()));
+  await compare("Worker, nothing on disk", downloadRaces(lab, await cluster(), "download"), { agent: 0.75 });
   await lab.mirror.misbehave({ kind: "rate", bytesPerSecond: CAPPED_BYTES_PER_SECOND });
-  await compare("The same, at 20 MB/s a connection", downloadRaces(lab, await cluster()));
+  await compare("The same, at 20 MB/s a connection", downloadRaces(lab, await cluster(), "capped"), { agent: 0.5 });
   await lab.mirror.start();
 }
 if (wanted("crowd")) await compare("Five workers at once, baked", crowdRaces(lab, await cluster()));
 if (wanted("costs")) printTable(["Cost", ""], Object.entries(await measureCosts(lab, await cluster())));
 if (wanted("scale"))
-  printTable(["Files and objects", "Seconds to add them", "Seconds with nothing to do"], await measureScale(lab));
+  printTable(
+    ["Files and objects", "Seconds to add them", "With nothing to do", "To remove them"],
+    await measureScale(lab, RUNS),
+  );
 
 /** The first race is the peer of the others. */
-async function compare(title: string, races: Races): Promise<void> {
+async function compare(title: string, races: Races, targets: Record<string, number> = {}): Promise<void> {
   const times: Record<string, number[]> = {};
   for (let run = 0; run < RUNS; run++) {
     for (const [index, [name, race]] of Object.entries(races).entries()) {
@@ -44,9 +53,14 @@ async function compare(title: string, races: Races): Promise<void> {
     name,
     median(runs).toFixed(1),
     (median(runs) / peer).toFixed(2),
+    verdict(median(runs) / peer, targets[name]),
     runs.map((seconds) => seconds.toFixed(1)).join(", "),
   ]);
-  printTable([title, "Median seconds to a pod", "Ratio", "Runs"], rows);
+  printTable([title, "Median seconds to a pod", "Ratio", "Target", "Runs"], rows);
+}
+
+function verdict(ratio: number, target?: number): string {
+  return target === undefined ? "" : `${target}: ${ratio <= target ? "met" : "missed"}`;
 }
 
 function printTable(header: string[], rows: string[][]): void {

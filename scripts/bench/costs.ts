@@ -45,12 +45,12 @@ export async function measureCosts(lab: Lab, cluster: KubeadmCluster): Promise<R
 }
 
 /** What a config's size costs on a control plane that runs. */
-export async function measureScale(lab: Lab): Promise<string[][]> {
-  const rows: string[][] = [];
-  for (const size of [100, 1000]) {
-    await using node = await agentNode(lab, `scale-${size}`);
-    await node.configure(roleSettings(lab, "control-plane"), { control_plane: { run: "units" } });
-    await node.up();
+export async function measureScale(lab: Lab, runs: number): Promise<string[][]> {
+  await using node = await agentNode(lab, "scale");
+  await node.configure(roleSettings(lab, "control-plane"), { control_plane: { run: "units" } });
+  await node.up();
+
+  async function addAndRemove(size: number): Promise<number[]> {
     const names = Array.from({ length: size }, (_, index) => `item-${index}`);
     const objects = names.map((name) =>
       JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: "default" } }),
@@ -60,8 +60,17 @@ export async function measureScale(lab: Lab): Promise<string[][]> {
       files: Object.fromEntries(names.map((name) => [`/etc/many/${name}`, { content: name }])),
       addons: { manifests: { many: { path: "/root/many.yaml" } } },
     });
-    const runs = [await node.up(), await node.up()];
-    rows.push([`${size} of each`, ...runs.map(({ seconds }) => seconds.toFixed(2))]);
+    const results = [await node.up(), await node.up()];
+    await node.override({});
+    return [...results, await node.up()].map(({ seconds }) => seconds);
+  }
+
+  const rows: string[][] = [];
+  for (const size of [100, 1000]) {
+    const samples: number[][] = [];
+    while (samples.length < runs) samples.push(await addAndRemove(size));
+    const medians = [0, 1, 2].map((step) => median(samples.map((seconds) => seconds[step] ?? 0)).toFixed(2));
+    rows.push([`${size} of each`, ...medians]);
   }
   return rows;
 }

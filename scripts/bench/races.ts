@@ -63,11 +63,11 @@ export function joinRaces(lab: Lab, cluster: KubeadmCluster, disk: Disk): Races 
   };
 }
 
-export function downloadRaces(lab: Lab, cluster: KubeadmCluster): Races {
+export function downloadRaces(lab: Lab, cluster: KubeadmCluster, label: string): Races {
   return {
     "curl, sha256sum and tar, then kubeadm join": async (name) =>
-      join(cluster, [await kubeadmJoiner(lab, cluster, name, false)], "download"),
-    agent: async (name) => join(cluster, [await agentRacer(lab, name, workerSettings(cluster), false)], "download"),
+      join(cluster, [await kubeadmJoiner(lab, cluster, name, false)], label),
+    agent: async (name) => join(cluster, [await agentRacer(lab, name, workerSettings(cluster), false)], label),
   };
 }
 
@@ -98,7 +98,7 @@ async function agentRacer(lab: Lab, name: string, settings: Table, baked: boolea
 async function kubeadmJoiner(lab: Lab, cluster: KubeadmCluster, name: string, baked: boolean): Promise<Racer> {
   const node = await lab.node(name);
   await prepareStopped(node, "10.244.200.0/24");
-  if (!baked) await node.sh("rm /usr/local/bin/{kubeadm,kubectl,kubelet} /opt/cni/bin/*");
+  if (!baked) await node.sh("rm /usr/local/bin/kubelet /opt/cni/bin/*");
   return { node, command: withContainerd(kubeadmJoinCommand(cluster), baked ? "" : fetchInTurn(lab)) };
 }
 
@@ -146,13 +146,12 @@ function withContainerd(command: string[], before = ""): string[] {
   return ["bash", "-ec", `${before}\nsystemctl start containerd\nexec "$@"`, "bash", ...command];
 }
 
-/** What the shell in a platform team's user-data does. */
+/** What the shell in a platform team's user-data does. kubeadm itself is on the disk, as the agent is. */
 function fetchInTurn({ artifacts }: Lab): string {
-  const fetch = (name: "kubelet" | "kubeadm" | "cni-plugins", path: string): string =>
+  const fetch = (name: "kubelet" | "cni-plugins", path: string): string =>
     `curl -fsSo ${path} ${artifacts[name].url}; echo '${artifacts[name].sha256}  ${path}' | sha256sum -c --quiet`;
   return [
     fetch("kubelet", "/usr/local/bin/kubelet"),
-    fetch("kubeadm", "/usr/local/bin/kubeadm"),
     fetch("cni-plugins", "/tmp/cni.tgz"),
     "chmod +x /usr/local/bin/kube*; tar -C /opt/cni/bin -xzf /tmp/cni.tgz",
   ].join("\n");
