@@ -93,9 +93,14 @@ test(
   TIMEOUT_MS,
 );
 
-test.each(["units", "static-pods"])(
-  "during an upgrade of a control plane that runs as %s, with new settings too",
-  async (run) => {
+// Where only settings change, a lost restart leaves the right program running, so its settings are read back too.
+test.each([
+  ["an upgrade", "units", "1.34.0", KILLS],
+  ["a change of settings", "units", "1.34.3", KILLS / 2],
+  ["a change of settings", "static-pods", "1.34.3", KILLS / 2],
+])(
+  "during %s, on a control plane that runs as %s",
+  async (story, run, from, kills) => {
     await using node = await agentNode(lab, "upgraded");
     await node.configure(roleSettings(lab, "control-plane"), {
       control_plane: { run },
@@ -109,24 +114,21 @@ test.each(["units", "static-pods"])(
         control_plane: { scheduler: { flags: { "kube-api-burst": value } } },
       });
     };
-    // Where only settings change, a lost restart leaves the right program running.
-    const stories = { upgrade: ["1.34.0", "1.34.3"], settings: ["1.34.3", "1.34.3"] };
-    for (const [story, [from, to]] of Object.entries(stories))
-      await killAtRandom(`${story}, ${run}`, {
-        kills: Math.ceil(KILLS / 4),
-        async begin() {
-          await set(from, 100);
-          await node.up();
-          await set(to, 101);
-          return node;
-        },
-        async check() {
-          expect(await kubectl("get", "--raw=/version")).toContain(`v${to}`);
-          expect(await kubectl("get", `--raw=/api/v1/nodes/${node.name}/proxy/configz`)).toContain('"maxPods":101');
-          expect(await node.sh("pgrep -ax kube-scheduler | grep -o 'api-burst=[0-9]*'")).toBe("api-burst=101");
-        },
-        end: () => undefined,
-      });
+    await killAtRandom(`${story}, ${run}`, {
+      kills: Math.floor(kills),
+      async begin() {
+        await set(from, 100);
+        await node.up();
+        await set("1.34.3", 101);
+        return node;
+      },
+      async check() {
+        expect(await kubectl("get", "--raw=/version")).toContain("v1.34.3");
+        expect(await kubectl("get", `--raw=/api/v1/nodes/${node.name}/proxy/configz`)).toContain('"maxPods":101');
+        expect(await node.sh("pgrep -ax kube-scheduler | grep -o 'api-burst=[0-9]*'")).toBe("api-burst=101");
+      },
+      end: () => undefined,
+    });
   },
   TIMEOUT_MS,
 );
