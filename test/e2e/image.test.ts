@@ -60,9 +60,9 @@ describe("a baked image", async () => {
   test("says in the MOTD why user-data of ours failed", async () => {
     await node.write("/var/lib/cloud/instance/user-data.txt", "#node-agent\n[join]\nendpiont = 'x'\n");
     expect((await node.run(["systemctl", "start", "node-agent"])).exitCode).toBe(1);
-    // login discards what is typed ahead, so the shell has to leave by itself.
-    await node.write("/root/.bash_profile", "exit\n");
-    expect(await node.sh("script -qc 'login -f root' /dev/null", { timeoutMs: 20_000 })).toContain(
+    // login itself needs a terminal that it can hang up.
+    await node.sh("grep pam_motd /etc/pam.d/login >>/etc/pam.d/runuser-l");
+    expect(await node.sh("runuser -l root </dev/null 2>&1", { timeoutMs: 20_000 })).toContain(
       'user-data from cloud-init:3: join.endpiont: unknown key; did you mean "endpoint"?',
     );
   });

@@ -47,7 +47,7 @@ describe("a join that cannot work says why", async () => {
     await node.sh(
       "mv /usr/sbin/iptables /root/; systemd-run --unit=squatter -p Type=exec systemd-socket-activate -l 10250 true; systemctl mask kubelet",
     );
-    expect(await refusal()).toEqual([3, "host-unfit"]);
+    expect(await refusal({ packages: { host_tools: false } })).toEqual([3, "host-unfit"]);
     const evidence = (await node.result()).cause.evidence.join("\n");
     for (const expected of [
       /apt-get .*install -y iptables/,

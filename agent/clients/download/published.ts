@@ -68,5 +68,7 @@ export function rememberDigest(directory: string, source: Source, digest: Digest
 /** Named by a hash of the URLs, less their credentials: those rotate, and do not say which file is meant. */
 function notePath(directory: string, { name, urls, checksumUrls = [] }: Source): string {
   const addresses = [...urls, ...checksumUrls].map((url) => url.replace(/\/\/[^/]*@/, "//")).sort();
-  return join(directory, `${name}-${createHash("sha256").update(addresses.join("\n")).digest("hex")}`);
+  // One archive is asked for under the name of each program in it. Only in a registry does the name choose the file.
+  if (urls.some(isOci)) addresses.push(name);
+  return join(directory, createHash("sha256").update(addresses.join("\n")).digest("hex"));
 }

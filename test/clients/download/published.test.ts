@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { recallDigest } from "../../../agent/clients/download/published.ts";
 import { openStore } from "../../../agent/clients/download/store.ts";
 import { createTestCa } from "../../support/certificates.ts";
 import { digestOf, downloadSite } from "../../support/downloads.ts";
@@ -24,6 +25,13 @@ test("a published digest is remembered, so a later run needs no network", async 
   expect(
     await site.store.find(site.source({ ...site.unpinned, urls: [`${site.mirror.url}/v2/tool`] })),
   ).toBeUndefined();
+});
+
+test("it is remembered for every name under which the file is asked for", async () => {
+  await using site = await siteWithChecksums();
+  await site.fetch(site.unpinned, policy);
+  const note = await recallDigest(`${site.root}/v1/digests`, { ...site.source(site.unpinned), name: "other" });
+  expect(note).toEqual(digestOf(site.content));
 });
 
 test("a digest that no file matched is blamed on its checksum file, and not remembered", async () => {
