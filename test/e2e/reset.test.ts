@@ -70,13 +70,17 @@ describe("a worker", () => {
     });
     expect(await worker.sh("iptables-save")).toMatch(/(?=.*:KUBE-SERVICES)(?=.*:CNI-DN)(?=.*:NODE-AGENT-REDIRECT)/s);
 
-    const running = await snapshot(worker);
+    // The pod that proved the node may still be on its way out.
+    const withoutPods = async () =>
+      (await snapshot(worker)).filter((line) => !/^ veth|^\/run\/|^\/var\/lib\/cni\/|\/pods\//.test(line));
+    const running = await withoutPods();
     expect(await refusal(worker)).toBe("not-confirmed");
     const { stdout } = await worker.run(["script", "-qec", "agent reset", "/dev/null"], { input: "n\n" });
     expect(stdout).toMatch(/restore +\/etc\/containerd\/config.toml.*\[y\/N\].*not confirmed/s);
     const { plan } = JSON.parse((await worker.agent("reset", "--dry-run", "--json")).stdout);
     expect(plan.deletes).toContain("/var/lib/kubelet/pki");
-    expect(await snapshot(worker)).toEqual(running);
+    expect(await withoutPods()).toEqual(running);
+    expect(await worker.exists("/srv/precious/asked")).toBe(false);
   });
 
   test("is killed after each step, with a broken config, and ends as it was before it was a node", async () => {

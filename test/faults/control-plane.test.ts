@@ -2,7 +2,7 @@ import { afterAll, describe, expect, test } from "bun:test";
 import { agentNode, artifactSettings, roleSettings } from "../lab/agent.ts";
 import { bridgePods } from "../lab/cluster/kubeadm-node.ts";
 import { packageSettings } from "../lab/day-two.ts";
-import { adminOf } from "../lab/index.ts";
+import { adminOf, eventually } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 import { CONTAINERD_TOML, mint } from "./cluster.ts";
 import { breakAndMend, doctor, dropIn, expectCause, fault, spotless } from "./inject.ts";
@@ -62,7 +62,14 @@ describe("nodes that kubeadm made", async () => {
     finds: "node-name-mismatch",
   });
   fault("the Node has been deleted", worker, {
-    inject: () => cluster.kubectl("delete", "node", "joined"),
+    inject: async () => {
+      // A kubelet that is still starting would register again.
+      await eventually("the kubelet to register", () =>
+        worker.sh(`journalctl _SYSTEMD_INVOCATION_ID=$(systemctl show -P InvocationID kubelet) |
+          grep 'Successfully registered node'`),
+      );
+      await cluster.kubectl("delete", "node", "joined");
+    },
     finds: "node-not-registered",
     mend: async () => {
       await worker.sh("systemctl restart kubelet");
