@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools:$(PATH)
 BUN := $(CURDIR)/.tools/bun
 
-.PHONY: build release check test test-faults test-vm test-all demo bench lint format docs deps cross-deps clean
+.PHONY: build release check test test-operations test-faults test-vm test-all demo bench lint format docs deps cross-deps clean
 
 build: deps
 	@$(BUN) scripts/build.ts
@@ -15,6 +15,9 @@ check: lint
 test: lint build
 	@$(BUN) scripts/test.ts unit e2e
 
+test-operations: build
+	@$(BUN) scripts/test.ts operations
+
 test-faults: build
 	@$(BUN) scripts/test.ts faults
 
@@ -22,7 +25,7 @@ test-vm: build
 	@$(BUN) scripts/test.ts vm
 
 test-all: lint build cross-deps
-	@$(BUN) scripts/test.ts unit e2e faults vm
+	@$(BUN) scripts/test.ts unit e2e operations faults vm
 
 demo: build
 	@$(BUN) scripts/demo.ts

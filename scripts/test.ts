@@ -17,7 +17,7 @@ interface Totals {
 }
 
 /** The folders under test/ that use the lab, with the time that one test may take. All other tests are "unit". */
-const LAB_SUITES = { e2e: 300_000, faults: 300_000, vm: 900_000 };
+const LAB_SUITES = { e2e: 300_000, operations: 300_000, faults: 300_000, vm: 900_000 };
 /** It stops the lab, and would take the shared clusters with it at any later point. */
 const FIRST_E2E_FILE = "./test/e2e/lab.test.ts";
 const SUITES: Record<string, () => Promise<Totals>> = {
