@@ -4,7 +4,10 @@ import type { LabNode } from "./node/node.ts";
 const PLACES =
   `/etc/kubernetes /etc/systemd/system /etc/node-agent /etc/cni /etc/containerd /etc/sysctl.d /etc/modules-load.d
   /opt/cni /usr/local/bin /var/lib/node-agent /var/lib/kubelet/config.yaml /var/lib/kubelet/pki`.replace(/\s+/g, " ");
-/** Keys and records differ from node to node, so they are only checked to be whole. */
+/**
+ * Keys and records differ from node to node, so they are only checked to be whole. A static pod's stamp is left out, as it
+ * counts the attempts at its inputs.
+ */
 const FILES = String.raw`
   { find ${PLACES} -not -type d -printf '%p\t%y %m %u %l\n' 2>/dev/null || true; } | while IFS=$'\t' read -r path facts; do
     if [ -L "$path" ] || [ ! -f "$path" ]; then content=
@@ -14,12 +17,14 @@ const FILES = String.raw`
     elif [ "$(stat -c %s "$path")" -gt 100000 ]; then content=$(cksum <"$path")
     elif grep -q -e '-----END' "$path"; then content=$(tail -n1 "$path")
     elif grep -qE 'authority-data|secret:' "$path"; then content=$(wc -l <"$path")
-    else content=$(sha256sum <"$path" | cut -c-12); fi
+    else content=$(sed -E 's|(node-agent/inputs: )v[0-9a-f]{16}$|\1|' "$path" | sha256sum | cut -c-12); fi
     echo "$path $facts $content"
   done`;
+/** A service that a timer or a path starts may be running at any moment. */
 const UNITS = String.raw`
   for unit in $(ls /etc/systemd/system | grep -E '\.(service|timer|path|target)$'); do
-    if [ ! -e "/etc/systemd/system/${"$"}{unit%.*}.timer" ] || [[ $unit == *.timer ]]; then
+    trigger="/etc/systemd/system/${"$"}{unit%.*}"
+    if [[ $unit != *.service ]] || [ ! -e "$trigger.timer" -a ! -e "$trigger.path" ]; then
       echo "$unit" $(systemctl show "$unit" -p UnitFileState -p ActiveState -p NeedDaemonReload)
     fi
   done`;
