@@ -1,8 +1,5 @@
+import { flushOutput } from "./cli/output/flush.ts";
 import { runCli } from "./cli/program.ts";
 
 // Idle connections and timers must not keep a finished run alive.
-const exitCode = await runCli(process.argv.slice(2));
-await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write("", flushed))),
-);
-process.exit(exitCode);
+process.exit(await flushOutput(() => runCli(process.argv.slice(2))));
