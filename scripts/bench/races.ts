@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import type { Table } from "../../agent/data.ts";
 import { agentNode, joinSettings, roleSettings } from "../../test/lab/agent.ts";
-
 import {
+  type Artifacts,
   bridgePods,
   FIRST_POD_RANGE,
   firstPod,
@@ -89,7 +89,7 @@ export function workerSettings(cluster: KubeadmCluster): Table {
 }
 
 async function agentRacer(lab: Lab, name: string, settings: Table, baked: boolean): Promise<Racer> {
-  const node = await agentNode(lab, name);
+  const node = await agentNode(lab, name, baked ? {} : { containerd: "none" });
   await node.configure(settings);
   if (baked) await node.sh("agent bake --no-pull");
   return { node, command: ["agent", "up"] };
@@ -98,7 +98,7 @@ async function agentRacer(lab: Lab, name: string, settings: Table, baked: boolea
 async function kubeadmJoiner(lab: Lab, cluster: KubeadmCluster, name: string, baked: boolean): Promise<Racer> {
   const node = await lab.node(name);
   await prepareStopped(node, "10.244.200.0/24");
-  if (!baked) await node.sh("rm /usr/local/bin/kubelet /opt/cni/bin/*");
+  if (!baked) await node.sh("rm /usr/local/bin/kubelet /opt/cni/bin/* /usr/bin/{containerd*,ctr} /usr/sbin/runc");
   return { node, command: withContainerd(kubeadmJoinCommand(cluster), baked ? "" : fetchInTurn(lab)) };
 }
 
@@ -148,11 +148,15 @@ function withContainerd(command: string[], before = ""): string[] {
 
 /** What the shell in a platform team's user-data does. kubeadm itself is on the disk, as the agent is. */
 function fetchInTurn({ artifacts }: Lab): string {
-  const fetch = (name: "kubelet" | "cni-plugins", path: string): string =>
+  const fetch = (name: keyof Artifacts, path: string): string =>
     `curl -fsSo ${path} ${artifacts[name].url}; echo '${artifacts[name].sha256}  ${path}' | sha256sum -c --quiet`;
   return [
+    fetch("containerd", "/tmp/containerd.tgz"),
+    fetch("runc", "/usr/sbin/runc"),
     fetch("kubelet", "/usr/local/bin/kubelet"),
     fetch("cni-plugins", "/tmp/cni.tgz"),
-    "chmod +x /usr/local/bin/kube*; tar -C /opt/cni/bin -xzf /tmp/cni.tgz",
+    "chmod +x /usr/local/bin/kubelet /usr/sbin/runc",
+    "tar -C /usr -xzf /tmp/containerd.tgz",
+    "tar -C /opt/cni/bin -xzf /tmp/cni.tgz",
   ].join("\n");
 }

@@ -2,6 +2,9 @@ import { z } from "zod";
 import { familyOf, isCidr, isIp, networkOf, normalizeIp } from "../../cidr.ts";
 import { sortKeys } from "../../data.ts";
 
+// A run parses one config, which takes less time than compiling a parser for it.
+z.config({ jitless: true });
+
 /** The building blocks of the schema. Each message completes the sentence "expected …". */
 
 export function text(expected: string, accepts: RegExp | ((value: string) => boolean)): z.ZodString {
