@@ -109,6 +109,7 @@ export async function converge(run: Run): Promise<Resource[]> {
   }
 
   async function removeOrphans(stage: "first" | "last", signal: AbortSignal): Promise<void> {
+    let savedFor: string | undefined;
     for (const id of orphans(scheduler.graph, ledger)) {
       const entry = ledger.entries.get(id) as Entry;
       const kind = kindOf(kinds, entry);
@@ -121,13 +122,15 @@ export async function converge(run: Run): Promise<Resource[]> {
           progress.acting(id, { action: "remove" });
           entry.intent = "remove";
           ledger.markChanged();
-          await ledger.save();
+          // A removal may be repeated, so a row of one kind shares a save. One each would take quadratic time.
+          if (savedFor !== entry.kind) await ledger.save();
+          savedFor = entry.kind;
           await kind.remove?.(entry.memory, contextFor({ id, ...entry }, signal));
         });
       }
       ledger.entries.delete(id);
-      await ledger.save();
     }
+    await ledger.save();
   }
 
   async function learn(news: ClusterFacts, source: string): Promise<void> {

@@ -24,8 +24,13 @@ const ORIGINALS_DIR = join(STATE_DIR, "originals");
 /** Adds `paths` to the claims, keeping a copy of whatever is at those that are new to them. */
 export async function claimPaths(paths: string[], kept: Kept = {}): Promise<Claims> {
   const claims = claimsIn(kept);
-  const fresh = paths.filter((path) => !Object.hasOwn(claims, path));
-  const originals = await Promise.all(fresh.map(async (path) => [path, await keepOriginal(path)] as const));
+  const originalOf = async (path: string): Promise<Original> => {
+    const known = claims[path];
+    // A run that was killed may have put the original back, and not yet have recorded that.
+    const givenBack = known && "copy" in known && !(await statLink(known.copy));
+    return known === undefined || givenBack ? keepOriginal(path) : known;
+  };
+  const originals = await Promise.all(paths.map(async (path) => [path, await originalOf(path)] as const));
   return { ...claims, ...Object.fromEntries(originals) };
 }
 

@@ -67,6 +67,10 @@ test.each([
     "a removal that is taken back after a reboot",
     { before: ["1", "x"], during: ["1"], reboot: true, after: ["1", "x"] },
   ],
+  [
+    "several removals that are taken back after a reboot",
+    { before: ["1", "x", "y", "z"], during: ["1"], reboot: true, after: ["1", "x", "y", "z"] },
+  ],
 ])("an owed restart survives a power cut at every point of %s", async (_what, story) => {
   let cutAfter = 0;
   for (let finished = false; !finished; cutAfter++) {
