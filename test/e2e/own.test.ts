@@ -129,6 +129,17 @@ describe("files", () => {
     ]);
   });
 
+  test("an original outlives a removal that was killed before its record, and then taken back", async () => {
+    const ours = { files: { "/etc/issue": { content: "ours" } } };
+    await up(ours);
+    const ledger = await node.read("/var/lib/node-agent/ledger.json");
+    await up();
+    await node.write("/var/lib/node-agent/ledger.json", ledger, 0o600);
+    await up(ours);
+    await up();
+    expect(await node.read("/etc/issue")).toContain("Debian");
+  });
+
   test("an unknown owner and a user's link are refused", async () => {
     expect((await refusal({ files: { "/srv/a": { content: "", owner: "nobody-here" } } })).cause.id).toBe(
       "owner-unknown",

@@ -23,7 +23,7 @@ export interface Transfer {
 }
 
 const MAX_REDIRECTS = 10;
-const CHUNK_BYTES = 1024 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 
 /** Starts reading at `offset`. Whatever is the mirror's fault, now or while reading, is thrown as a Problem. */
 export async function openTransfer(attempt: Attempt, offset: number): Promise<Transfer> {

@@ -45,6 +45,8 @@ const POD_NAME = "node-agent-proof";
 const FAILURE_PATIENCE_MS = 60_000;
 /** Any pod is proof, and ours would slow the user's first. So it waits for theirs to arrive, and to start. */
 const COURTESY_MS = { free: 400, busy: 2000 };
+/** To read the kubelet's log any sooner would only take from the time that the pod needs. */
+const USUAL_START_MS = 2000;
 
 export const proofKind: Kind<ProofResource, Proved> = {
   async observe(resource, view) {
@@ -93,24 +95,27 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
   const newSandboxes = sandboxesSince(cri, context.inputsChangedAtMs);
   const { cniConfig } = resource;
   const ranges = cniConfig ? context.facts.nodePodCidrs : undefined;
-  let asked: { under?: string } | undefined;
+  let asked: { under?: string; atMs: number } | undefined;
+  let dueMs = COURTESY_MS.free;
   return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
     const seen = await judgePods(cri, newSandboxes, ranges).catch((error) => ({ error: errorMessage(error) }));
     if ("proved" in seen) return true;
     const inForce = cniConfig && (await cniConfigInForce(dirname(cniConfig)));
     // A pod keeps its address, so it takes a new one to try a config that an add-on has written since.
     if (asked && asked.under !== inForce) asked = undefined;
-    if (!asked && waitedMs >= COURTESY_MS.free) {
+    if (!asked && waitedMs >= dueMs) {
       const room = await roomFor(resource, context);
       if (room === "full") return false;
-      asked = waitedMs >= COURTESY_MS[room] ? { under: inForce } : undefined;
+      dueMs = COURTESY_MS[room];
+      asked = waitedMs >= dueMs ? { under: inForce, atMs: waitedMs } : undefined;
       if (asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
     }
     if ("stray" in seen && seen.stray && ranges && cniConfig)
       throw outsideRange(seen.stray, ranges, inForce, cniConfig);
 
     const failure = "error" in seen ? seen.error : undefined;
-    const trouble = failure || (waitedMs > 2000 ? await kubeletComplaint(POD_NAME, context.signal) : undefined);
+    const overdue = asked && waitedMs - asked.atMs > USUAL_START_MS;
+    const trouble = failure || (overdue ? await kubeletComplaint(POD_NAME, context.signal) : undefined);
     const cause = {
       id: trouble ? "pod-failed" : "pod-pending",
       summary: trouble ? `a pod cannot start on this node: ${trouble}` : "the test pod has not started",
