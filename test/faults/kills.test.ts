@@ -182,7 +182,8 @@ test(
       async begin() {
         const node = await newWorker();
         await node.up();
-        await (await lab.sharedCluster()).runPod(node, { name: "left-behind" });
+        const args = ["sh", "-c", "trap 'sleep 0.5; exit' TERM; sleep 600 & wait"];
+        await (await lab.sharedCluster()).runPod(node, { name: "left-behind", args });
         return node;
       },
       check: async (node) =>
