@@ -53,7 +53,7 @@ export function apiServer(node: NodeSpec, pki: ControlPlanePki): { part: Part; f
     "anonymous-auth": anonymous,
     "enable-bootstrap-token-auth": true,
     "authorization-mode": "Node,RBAC",
-    "enable-admission-plugins": "NodeRestriction",
+    "enable-admission-plugins": admissionPlugins(settings.flags),
     "encryption-provider-config": pki.encryption.path,
     "service-account-issuer": `https://kubernetes.default.svc.${node.dnsDomain}`,
     "service-account-key-file": pki.serviceAccount.publicKeyPath,
@@ -97,9 +97,19 @@ export function apiServer(node: NodeSpec, pki: ControlPlanePki): { part: Part; f
     probe: { url: `${node.localApi}/readyz`, as: "admin" },
     openChecks: anonymous,
     afterUnit: "etcd.service",
-    settings,
+    settings: {
+      ...settings,
+      flags: { ...settings.flags, "enable-admission-plugins": flags["enable-admission-plugins"] },
+    },
   };
   return { part, files };
+}
+
+/** Whoever adds a plugin does not mean to lose ours, which keeps a node from changing other nodes. */
+function admissionPlugins(flags: Flags): string {
+  const listed = (flag: string): string[] => String(flags[flag] ?? "").match(/[^\s,]+/g) ?? [];
+  const ours = listed("disable-admission-plugins").includes("NodeRestriction") ? [] : ["NodeRestriction"];
+  return unique([...ours, ...listed("enable-admission-plugins")]).join(",");
 }
 
 /** Metadata only, so that no Secret's content can reach the log. */

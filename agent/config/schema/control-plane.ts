@@ -29,7 +29,7 @@ const volume = table({
 export type Volume = z.output<typeof volume>;
 
 const part = table({
-  flags: flags.default({}).describe("Extra flags, which win over ours."),
+  flags: flags.default({}).describe("Extra flags, which win over ours. enable-admission-plugins adds to ours."),
   volumes: list(volume).default([]).describe("Host paths for the static pod. A unit sees the whole host."),
   image: text("an image's name", /^[\w.:/@[\]-]+$/)
     .optional()
