@@ -1,6 +1,7 @@
 import { run } from "../clients/process.ts";
-import { enableUnits, notEnabled, reloadSystemd, systemctl, unitState } from "../clients/systemd.ts";
-import { type Kind, type Placement, place, type Resource } from "./resource.ts";
+import { enableUnits, notEnabled, reloadSystemd, systemctl, unitFailure, unitState } from "../clients/systemd.ts";
+import { sleep } from "../clients/time.ts";
+import { type Context, type Kind, type Placement, place, type Resource } from "./resource.ts";
 
 /** A unit that is active. Its files are resources of their own, which it restarts on. */
 export interface UnitResource extends Resource {
@@ -32,6 +33,7 @@ export interface ReloadResource extends Resource {
 }
 
 const RELOAD_ID = "systemd daemon-reload";
+const FIRST_BREATH_MS = 250;
 
 export function unit(
   name: string,
@@ -85,12 +87,13 @@ export const unitKind: Kind<UnitResource, UnitMemory> = {
 
   claim: async ({ name, foreign }, { memory }) => ({ name, foreign, onHost: foreign ? undefined : memory?.onHost }),
 
-  async apply({ name, foreign, passive }, { signal }, { action }) {
+  async apply({ name, foreign, passive, mayReplace }, { signal, warn }, { action }) {
     if (action === "remove") return stopAndDisable(name, signal);
     if (foreign && !passive) await enableUnits([name], signal);
     // Even a start is a restart: a unit that is waiting out its back-off, or is just starting, may have old settings.
     // But a target's restart would reach all of its parts.
     if (action !== "update") await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal);
+    if (mayReplace && name.endsWith(".service")) await requireSurvival(name, { signal, warn });
   },
 
   async remove({ name, foreign, onHost }, { signal }) {
@@ -101,6 +104,16 @@ export const unitKind: Kind<UnitResource, UnitMemory> = {
 
   removeLate: ({ onHost }) => onHost !== undefined,
 };
+
+/** systemd calls a simple service started before its program has run, and the user's has no health check. */
+async function requireSurvival(name: string, { signal, warn }: Pick<Context, "signal" | "warn">): Promise<void> {
+  await sleep(FIRST_BREATH_MS, signal);
+  const { activeState, subState, restarts } = await unitState(name, signal);
+  if (activeState === "failed") throw await unitFailure(name, `${name} failed as it started`, signal);
+  // It may be waiting for something that starts later.
+  if (subState === "auto-restart" || restarts > 0)
+    warn(`${name} exited as it started, and systemd is trying again; see \`journalctl -u ${name}\``);
+}
 
 /** It may be sshd or the network, so it is never stopped while the host has a file for it. */
 async function resumeOnHost(name: string, onHost: UnitMemory["onHost"], signal: AbortSignal): Promise<void> {
@@ -115,6 +128,8 @@ async function resumeOnHost(name: string, onHost: UnitMemory["onHost"], signal: 
 async function stopAndDisable(name: string, signal: AbortSignal): Promise<void> {
   await systemctl("stop", name, signal);
   await systemctl("disable", name, signal);
+  // Or a unit that had failed would keep the machine "degraded" after its file has gone.
+  await run("systemctl", ["reset-failed", "--", name], { signal });
 }
 
 async function startsAtBoot(name: string, signal: AbortSignal): Promise<boolean> {

@@ -264,6 +264,19 @@ describe("units", () => {
     expect(await show("app", "LoadState")).toBe("not-found");
   });
 
+  test("one that cannot run fails the run and leaves no trace, and one that systemd retries gets a warning", async () => {
+    await up();
+    const { exit, cause } = await refusal({ units: { "bad.service": { content: service("/usr/bin/nope") } } });
+    expect([exit, cause.summary]).toEqual([5, "bad.service failed as it started"]);
+    expect(cause.evidence.join()).toMatch(/nope.*rolled back/);
+    expect(await node.sh("systemctl --failed")).not.toContain("bad.service");
+
+    await node.configure(BASE, {
+      units: { "bad.service": { content: service("false", "Restart=always\nRestartSec=9") } },
+    });
+    expect((await node.up()).warnings.join()).toContain("bad.service exited as it started");
+  });
+
   test("a unit of the host's is enabled, masked, and given back", async () => {
     await node.write("/usr/lib/systemd/system/theirs.service", service("/bin/sleep infinity"));
     const state = async () => `${await show("theirs", "UnitFileState")} ${await show("theirs", "ActiveState")}`;
