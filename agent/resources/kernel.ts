@@ -1,7 +1,7 @@
 import { access, constants, writeFile } from "node:fs/promises";
 import { readText } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
-import { Exit, errorMessage, Failure } from "../errors.ts";
+import { Exit, errorCode, errorMessage, Failure } from "../errors.ts";
 import { modulePresent } from "../facts/kernel.ts";
 import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 
@@ -54,18 +54,21 @@ export const sysctlKind: Kind<SysctlResource> = {
     const current = (await readText(path))?.trim().replace(/\s+/g, " ");
     if (current === value) return undefined;
     if (floor && (Number(current) > Number(value) || !(await isWritable(path)))) return undefined;
-    return { action: "update", reason: `${current ?? "unset"} → ${value}` };
+    return { action: "update", reason: `${current ?? "not in this kernel yet"} → ${value}` };
   },
 
   async apply({ id, key, value }) {
     try {
       await writeFile(`/proc/sys/${key}`, value, { flag: "r+" });
     } catch (error) {
+      const unknown = errorCode(error) === "ENOENT";
       throw new Failure(Exit.host, {
         id: "sysctl-refused",
-        summary: `the kernel would not take ${id} = ${value}`,
-        evidence: [errorMessage(error)],
-        remedy: "Check that this kernel has that setting, and that /proc/sys is writable.",
+        summary: unknown ? `this kernel has no ${id}` : `the kernel would not take ${id} = ${value}`,
+        evidence: unknown ? [] : [errorMessage(error)],
+        remedy: unknown
+          ? "Check its spelling. If a module brings it, list that in kernel.modules."
+          : "Check the value, and that /proc/sys is writable.",
       });
     }
   },

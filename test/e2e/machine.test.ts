@@ -286,6 +286,14 @@ describe("the kernel and the firewall", () => {
   };
   const ask = (host, target, ...options) => host.sh(`curl -sS --http0.9 --max-time 5 ${options.join(" ")} ${target}`);
 
+  test("a misspelt sysctl is named, and is not kept for the next boot", async () => {
+    await node.override({ kernel: { sysctls: { "net.core.somaxcon": 5 } } });
+    const { cause } = await node.failUp();
+    await node.override({});
+    expect(cause.summary).toBe("this kernel has no sysctl net.core.somaxcon");
+    expect(await node.sh("cat /etc/sysctl.d/*.conf || true")).not.toContain("somaxcon");
+  });
+
   test("redirects a port, and masquerades all but the excepted", async () => {
     await node.sh(
       "iptables -t nat -N OTHER; iptables -t nat -A POSTROUTING -j OTHER; ip address add 10.99.0.1/24 dev lo",

@@ -22,6 +22,8 @@ export function kernelSettings(node: NodeSpec, needs: Resource[]): KernelSetting
     .map((name) => ({ ...kernelModule(name), needs: needs.map(({ id }) => id) }));
   // A module's settings exist only once it is loaded.
   const sysctls = userSysctls(node, [...ours.map(kernelModule), ...modules]);
+  // It sorts after numbered files and before the pod network's, and holds only what the kernel has taken.
+  const lasting = { ...sysctlFile("zy-node-agent-config.conf", sysctls), needs: sysctls.map(({ id }) => id) };
   const rules = Object.entries(kernel.udev_rules).map(([name, text]) =>
     file(`/etc/udev/rules.d/${name}.rules`, asLines([text])),
   );
@@ -33,8 +35,7 @@ export function kernelSettings(node: NodeSpec, needs: Resource[]): KernelSetting
       ...devices,
       ...(modules.length > 0 ? [modulesFile("node-agent-config.conf", modules)] : []),
       ...sysctls,
-      // After the distribution's and the admin's numbered files, and before the one that the pod network needs.
-      ...(sysctls.length > 0 ? [sysctlFile("zy-node-agent-config.conf", sysctls)] : []),
+      ...(sysctls.length > 0 ? [lasting] : []),
     ],
   };
 }
