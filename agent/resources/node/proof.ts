@@ -13,6 +13,8 @@ import { kubeletComplaint } from "./complaint.ts";
 import { livePodsPath, type NodeObject, nodePath } from "./object.ts";
 import { pauseManifest } from "./pause-pod.ts";
 import { cniConfigInForce, outsideRange } from "./pod-range.ts";
+import { requireReady } from "./readiness.ts";
+import { registered } from "./registration.ts";
 
 /** A pod with its own network has started here since the last change. Ready alone only says that a CNI config parsed. */
 export interface ProofResource extends Resource {
@@ -99,7 +101,12 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
   let dueMs = COURTESY_MS.free;
   return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
     const seen = await judgePods(cri, newSandboxes, ranges).catch((error) => ({ error: errorMessage(error) }));
-    if ("proved" in seen) return true;
+    if ("proved" in seen) {
+      // On a Node that was there before, the Ready that let this step begin may have been the last kubelet's.
+      await using kube = await connectAsNode(context);
+      requireReady(await registered(kube, resource.name));
+      return true;
+    }
     const inForce = cniConfig && (await cniConfigInForce(dirname(cniConfig)));
     // A pod keeps its address, so it takes a new one to try a config that an add-on has written since.
     if (asked && asked.under !== inForce) asked = undefined;

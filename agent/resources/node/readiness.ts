@@ -3,7 +3,7 @@ import { Exit } from "../../errors.ts";
 import { whileAlive } from "../health.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
 import { type Kind, type Placement, place, type Resource } from "../resource.ts";
-import { whyNotReady } from "./object.ts";
+import { type NodeObject, whyNotReady } from "./object.ts";
 import { registered } from "./registration.ts";
 
 /** The condition that the cluster sees this Node, now, as registered or as Ready. */
@@ -25,15 +25,20 @@ export const readinessKind: Kind<ReadinessResource> = {
   async settle({ name, state, timeoutMs }, context) {
     await using kube = await connectAsNode(context);
     await whileAlive("kubelet.service", context, timeoutMs, async () => {
-      const reason = whyNotReady(await registered(kube, name));
-      if (state === "registered" || reason === undefined) return;
-      const noNetwork = reason.includes("NetworkPluginNotReady");
-      throw new NotYet(Exit.service, {
-        id: noNetwork ? "network-missing" : "node-not-ready",
-        summary: `the node is not Ready: ${noNetwork ? "it has no pod network yet" : reason}`,
-        evidence: noNetwork ? [reason] : [],
-        remedy: noNetwork ? NO_NETWORK : "See `journalctl -u kubelet`.",
-      });
+      const node = await registered(kube, name);
+      if (state === "ready") requireReady(node);
     });
   },
 };
+
+export function requireReady(node: NodeObject): void {
+  const reason = whyNotReady(node);
+  if (reason === undefined) return;
+  const noNetwork = reason.includes("NetworkPluginNotReady");
+  throw new NotYet(Exit.service, {
+    id: noNetwork ? "network-missing" : "node-not-ready",
+    summary: `the node is not Ready: ${noNetwork ? "it has no pod network yet" : reason}`,
+    evidence: noNetwork ? [reason] : [],
+    remedy: noNetwork ? NO_NETWORK : "See `journalctl -u kubelet`.",
+  });
+}
