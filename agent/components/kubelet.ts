@@ -10,6 +10,7 @@ import { servingPlaceholder } from "../resources/cluster/serving-placeholder.ts"
 import type { FileResource } from "../resources/file.ts";
 import { file } from "../resources/file.ts";
 import { healthy } from "../resources/health.ts";
+import { knownSettings } from "../resources/node/known-settings.ts";
 import { type Placement, place, type Resource } from "../resources/resource.ts";
 import { unit } from "../resources/unit.ts";
 import { commandLine, environmentFile } from "./formats/systemd.ts";
@@ -77,7 +78,9 @@ export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAft
     leaves: { paths: ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers"], chainPrefixes: ["KUBE-"] },
   });
   const ready = healthy(service, { url: kubeletHealthUrl(node) }, node.config.node.wait_timeout);
-  return { service, ready, resources: [...inputs, registrationFile, service, ready] };
+  const hasOwnSettings = Object.keys(node.config.kubelet.config).length > 0;
+  const checked = hasOwnSettings ? [knownSettings({ needs: [ready], restartOn: [config] })] : [];
+  return { service, ready, resources: [...inputs, registrationFile, service, ready, ...checked] };
 }
 
 /** These count only when the Node is created, so they are kept apart from what restarts the kubelet. */

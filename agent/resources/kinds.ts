@@ -19,6 +19,7 @@ import { jsonSettingsKind } from "./json-settings.ts";
 import { moduleKind, swapOffKind, sysctlKind } from "./kernel.ts";
 import { MACHINE_KINDS } from "./machine/kinds.ts";
 import { maskKind } from "./mask.ts";
+import { knownSettingsKind } from "./node/known-settings.ts";
 import { proofKind } from "./node/proof.ts";
 import { proxyAccessKind } from "./node/proxy-access.ts";
 import { readinessKind } from "./node/readiness.ts";
@@ -79,6 +80,7 @@ export const KINDS: Kinds = {
   "fetched-file": fetchedFileKind,
   hook: hookKind,
   "json-settings": jsonSettingsKind,
+  "known-settings": knownSettingsKind,
   "selinux-label": labelKind,
   membership: membershipKind,
   module: moduleKind,

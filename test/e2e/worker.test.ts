@@ -169,6 +169,11 @@ describe("the life of a worker, on a host with no Kubernetes programs and a NAT 
     expect((await worker.up()).warnings.join()).not.toContain("taint");
   });
 
+  test("a misspelt kubelet setting gets a warning", async () => {
+    await worker.override({ kubelet: { config: { maxPod: 50 } } });
+    expect((await worker.up()).warnings).toContainEqual(expect.stringContaining("the kubelet ignores maxPod;"));
+  });
+
   test("a flag that kills the kubelet is reported in the kubelet's own words", async () => {
     await worker.override({ kubelet: { flags: { "no-such-flag": true } } });
     const { exit, cause } = await worker.failUp();

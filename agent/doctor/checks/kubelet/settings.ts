@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { unique } from "../../../data.ts";
 import { isLocalNameserver } from "../../../facts/resolver.ts";
+import { unknownFields } from "../../../resources/node/known-settings.ts";
 import { LINKS } from "../../chain.ts";
 import type { NodeCheck } from "../../declare.ts";
 import { restartUnit, setAside } from "../../declare.ts";
@@ -48,7 +48,7 @@ export const KUBELET_CHECKS: NodeCheck[] = [
         [since, `--until=@${startedAt + 10}`, "--output=cat", "--quiet"],
         exam.signal,
       );
-      const keys = unique([...stdout.matchAll(/unknown field \\*"([\w.]+)/g)].map(([, key]) => key));
+      const keys = unknownFields(stdout);
       if (keys.length === 0) return undefined;
       return {
         summary: `the kubelet ignores ${keys.join(", ")} in ${kubelet.source}`,

@@ -261,6 +261,13 @@ kubelet answers:
   probe:
     url: http://127.0.0.1:10248/healthz
   timeoutMs: 300000
+the kubelet knows its settings:
+  kind: known-settings
+  needs:
+    - kubelet answers
+    - /var/lib/kubelet/config.yaml
+  restartOn:
+    - /var/lib/kubelet/config.yaml
 artifact cni-plugins:
   kind: artifact
   needs: []
