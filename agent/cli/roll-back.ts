@@ -61,11 +61,13 @@ export async function upOrBack(
     try {
       await restore(await holdBack(ledger, last, gathered.sources, running, causeOf(error)), running, guards);
       error.evidence.push("the change was rolled back, and the node works on the config before it");
+      // It was about files and services that are as they were again.
+      error.remedy = undefined;
     } catch (second) {
       running.signal.throwIfAborted();
       error.evidence.push(`it could not be rolled back: ${asFailure(second).message}`);
     }
-    if (await holdOn(gathered)) error.remedy = `${error.remedy ?? ""} ${HOLD_REMEDY}`.trim();
+    if (await holdOn(gathered)) error.remedy = [error.remedy, HOLD_REMEDY].filter(Boolean).join("\n  ");
     throw error;
   }
 }

@@ -93,6 +93,7 @@ describe("rollback", () => {
       5,
       expect.stringMatching(/no-such-flag.*was rolled back/s),
     ]);
+    expect(failed.cause.remedy).toBe("Change the config, or try it again with `agent up --retry`.");
     expect(await worker.sh("systemctl is-active kubelet; systemctl cat kubelet")).not.toContain("no-such-flag");
     expect(await containerOf()).toBe(container);
   });

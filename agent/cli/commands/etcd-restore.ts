@@ -55,7 +55,11 @@ export async function restore(options: RestoreOptions, file: string): Promise<nu
     const { progress, signal } = running;
     if (inPlace) progress.note("an earlier run put this snapshot in place; bringing the node up on it");
     else await replaceCluster(backup, gathered, loaded, running);
-    const { name } = await withDiagnosis(progress, signal, (signal) => bringUp(gathered, {}, { ...running, signal }));
+    const { name, config } = await withDiagnosis(progress, signal, (signal) =>
+      bringUp(gathered, {}, { ...running, signal }),
+    );
+    if (config.role === "control-plane")
+      progress.note("the controllers may take another half minute to begin, until the snapshot's leader leases lapse");
     return `${name} is up, restored from ${printable(backup.path)} (${formatDuration(progress.elapsedMs())})`;
   });
 }

@@ -57,7 +57,7 @@ export async function showPlan(
   for (const warning of warnings) printWarning(warning);
   if (options.json)
     printJson({ node: { name: node.name, addresses: node.address.ips }, held: hold !== undefined, changes, warnings });
-  else printResult([...changes.map(formatChange), summary(changes)].join("\n"));
+  else printResult([...changes.map(formatChange), summary(changes, hold !== undefined)].join("\n"));
   return options.check && (changes.length > 0 || hold) ? Exit.findings : Exit.done;
 }
 
@@ -76,6 +76,7 @@ function formatChange({ id, action, reason, provisional, irreversible, diff }: S
   return [printable(heading.filter(Boolean).join(" ")), ...body.map((line) => `    ${colour(line)}`)].join("\n");
 }
 
-function summary(changes: Shown[]): string {
-  return changes.length === 0 ? "Nothing to change." : `\n${count(changes.length, "change")}. \`agent up\` makes them.`;
+function summary(changes: Shown[], held: boolean): string {
+  if (changes.length > 0) return `\n${count(changes.length, "change")}. \`agent up\` makes them.`;
+  return held ? "Nothing to change while this config is held back." : "Nothing to change.";
 }

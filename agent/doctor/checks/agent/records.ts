@@ -71,7 +71,7 @@ export const AGENT_CHECKS: NodeCheck[] = [
       return {
         summary: "this machine is not a node",
         evidence: ["it has neither a kubelet nor etcd"],
-        remedy: `Write ${CONFIG_FILE}, and run: agent up`,
+        remedy: `With its config in ${CONFIG_FILE}, run: agent up`,
       };
     },
   },
