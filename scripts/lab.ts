@@ -2,6 +2,8 @@
 import { spawn, spawnSync } from "node:child_process";
 import { Command, Option } from "commander";
 import { errorMessage } from "../agent/errors.ts";
+import { CONFIG_FILE } from "../agent/paths.ts";
+import { agentNode, roleSettings, toml } from "../test/lab/agent.ts";
 import type { Artifact } from "../test/lab/artifacts.ts";
 import { buildParts } from "../test/lab/build/parts.ts";
 import type { ClusterOptions } from "../test/lab/cluster/kubeadm.ts";
@@ -26,10 +28,12 @@ cli
   .addOption(new Option("--containerd <source>", "whether the image has containerd").choices(["image", "none"]))
   .option("--no-images", "leave containerd's store empty")
   .addOption(new Option("--ipv6 [only]", "dual stack, or IPv6 only").choices(["only"]))
-  .option("--agent", "install dist/agent and its unit")
-  .action(async (name: string, { agent, ...options }: NodeOptions & { agent?: boolean }) => {
-    const node = await (await labByHand()).node(name, options);
-    if (agent) await node.installAgent();
+  .option("--agent", "install dist/agent, its unit, and a drop-in with what the lab needs")
+  .addOption(new Option("--role <role>", "also write a config for this role").choices(["control-plane", "etcd"]))
+  .action(async (name: string, { agent, role, ...options }: NodeOptions & { agent?: boolean; role?: string }) => {
+    const lab = await labByHand();
+    const node = await (agent || role ? agentNode(lab, name, options) : lab.node(name, options));
+    if (role) await node.write(CONFIG_FILE, toml(roleSettings(lab, role)), 0o600);
     console.log(`${node.name} is up at ${node.ip}`);
   });
 
