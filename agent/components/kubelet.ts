@@ -78,8 +78,9 @@ export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAft
     leaves: { paths: ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers"], chainPrefixes: ["KUBE-"] },
   });
   const ready = healthy(service, { url: kubeletHealthUrl(node) }, node.config.node.wait_timeout);
-  const hasOwnSettings = Object.keys(node.config.kubelet.config).length > 0;
-  const checked = hasOwnSettings ? [knownSettings({ needs: [ready], restartOn: [config] })] : [];
+  const keys = Object.keys(node.config.kubelet.config).sort();
+  const checked =
+    keys.length > 0 ? [knownSettings(keys, { needs: [ready], restartOn: [...binary.resources, config] })] : [];
   return { service, ready, resources: [...inputs, registrationFile, service, ready, ...checked] };
 }
 

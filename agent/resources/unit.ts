@@ -87,13 +87,14 @@ export const unitKind: Kind<UnitResource, UnitMemory> = {
 
   claim: async ({ name, foreign }, { memory }) => ({ name, foreign, onHost: foreign ? undefined : memory?.onHost }),
 
-  async apply({ name, foreign, passive, mayReplace }, { signal, warn }, { action }) {
+  async apply({ name, foreign, passive, mayReplace }, context, { action }) {
+    const { signal } = context;
     if (action === "remove") return stopAndDisable(name, signal);
     if (foreign && !passive) await enableUnits([name], signal);
     // Even a start is a restart: a unit that is waiting out its back-off, or is just starting, may have old settings.
     // But a target's restart would reach all of its parts.
     if (action !== "update") await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal);
-    if (mayReplace && name.endsWith(".service")) await requireSurvival(name, { signal, warn });
+    if (mayReplace && name.endsWith(".service")) await requireSurvival(name, context);
   },
 
   async remove({ name, foreign, onHost }, { signal }) {
@@ -106,13 +107,14 @@ export const unitKind: Kind<UnitResource, UnitMemory> = {
 };
 
 /** systemd calls a simple service started before its program has run, and the user's has no health check. */
-async function requireSurvival(name: string, { signal, warn }: Pick<Context, "signal" | "warn">): Promise<void> {
+async function requireSurvival(name: string, { changedInputs, signal, warn }: Context<UnitMemory>): Promise<void> {
   await sleep(FIRST_BREATH_MS, signal);
   const { activeState, subState, restarts } = await unitState(name, signal);
-  if (activeState === "failed") throw await unitFailure(name, `${name} failed as it started`, signal);
-  // It may be waiting for something that starts later.
-  if (subState === "auto-restart" || restarts > 0)
-    warn(`${name} exited as it started, and systemd is trying again; see \`journalctl -u ${name}\``);
+  // One that has not changed must not have other changes rolled back, and one that retries may need what starts later.
+  if (activeState === "failed" && changedInputs.length > 0)
+    throw await unitFailure(name, `${name} failed as it started`, signal);
+  if (activeState === "failed" || subState === "auto-restart" || restarts > 0)
+    warn(`${name} exited as it started; see \`journalctl -u ${name}\``);
 }
 
 /** It may be sshd or the network, so it is never stopped while the host has a file for it. */

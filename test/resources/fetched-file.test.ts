@@ -43,3 +43,11 @@ test("a path that goes from a URL to inline content keeps its claim, and forgets
   await up("one");
   expect(await fileKind.claim(file(path, "inline"), context)).toEqual({ [path]: null });
 });
+
+test("a removal forgets the URL, so that what it puts back is not taken for the download", async () => {
+  const { path, context, up } = site();
+  await up("one");
+  await kind.remove(context.memory, context);
+  writeFileSync(path, "the image's");
+  expect(await up("one")).toBe("first");
+});

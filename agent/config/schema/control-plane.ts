@@ -29,7 +29,9 @@ const volume = table({
 export type Volume = z.output<typeof volume>;
 
 const part = table({
-  flags: flags.default({}).describe("Extra flags, which win over ours. enable-admission-plugins adds to ours."),
+  flags: flags
+    .default({})
+    .describe("Extra flags, which win over ours. The API server's admission plugins are added to ours."),
   volumes: list(volume).default([]).describe("Host paths for the static pod. A unit sees the whole host."),
   image: text("an image's name", /^[\w.:/@[\]-]+$/)
     .optional()

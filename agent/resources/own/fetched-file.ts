@@ -64,7 +64,11 @@ export const fetchedFileKind: Kind<FetchedFileResource, Fetched, Buffer> = {
     if (memory && memory.from !== from) await remember({ ...memory, from });
   },
 
-  remove: restorePaths,
+  async remove({ claims }, { remember }) {
+    // Or a kill after this would leave the host's original under the URLs' name.
+    await remember({ claims });
+    await restorePaths(claims);
+  },
 };
 
 /** The file as `agent bake` keeps it in the store. Any user may read that, so one that is private has no place there. */

@@ -265,9 +265,14 @@ the kubelet knows its settings:
   kind: known-settings
   needs:
     - kubelet answers
+    - artifact kubelet
     - /var/lib/kubelet/config.yaml
   restartOn:
+    - artifact kubelet
     - /var/lib/kubelet/config.yaml
+  keys:
+    - evictionHard
+    - maxPods
 artifact cni-plugins:
   kind: artifact
   needs: []
