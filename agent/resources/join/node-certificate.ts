@@ -46,10 +46,9 @@ export function whyUnusable(
   return expiryOf(parsed) < new Date() ? `the node's certificate expired on ${parsed.validTo}` : undefined;
 }
 
-/** Stores it as the kubelet's own rotation would: a dated file, and a link to the current one. */
+/** The kubelet's rotation needs a link. The file is not dated as its own are, so a kill leaves no stray key. */
 export async function installNodeCertificate({ cert, key }: Credential, link = KUBELET_CERTIFICATE): Promise<void> {
-  const stamp = new Date().toISOString().slice(0, 19).replace(/[T:]/g, "-");
-  const path = join(dirname(link), `kubelet-client-${stamp}.pem`);
+  const path = join(dirname(link), "kubelet-client-issued.pem");
   await writeAtomically(path, `${cert.trim()}\n${key.trim()}\n`, 0o600);
   await linkAtomically(link, path);
 }

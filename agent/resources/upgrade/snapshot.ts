@@ -28,6 +28,9 @@ export const upgradeSnapshotKind: Kind<UpgradeSnapshotResource, { occasion: stri
       `before-upgrade-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.db`,
     );
     await makeDirectory(UPGRADE_SNAPSHOTS, 0o700);
+    // What a killed run was writing has another time in its name.
+    for (const name of await readdir(UPGRADE_SNAPSHOTS))
+      if (/^\.before-upgrade-.*\.staged$/.test(name)) await removeFile(join(UPGRADE_SNAPSHOTS, name));
     await until(context, PATIENCE_MS, () => saveSnapshot(etcd, path, context.signal)).catch((error) => {
       if (error instanceof NotYet)
         error.remedy = "The version has not changed. Mend etcd on the old one first, or set upgrade.snapshot = false.";

@@ -52,7 +52,7 @@ test("only certificates and public keys are readable by all, and a loosened key 
   expect(node.files()).toEqual(before);
   for (const path of Object.keys(before))
     expect([path, statSync(node.at(path)).mode & 0o777]).toEqual([path, /\.(crt|pub)$/.test(path) ? 0o644 : 0o600]);
-  expect(readlinkSync(node.at(KUBELET))).toMatch(/kubelet-client-\d{4}(-\d\d){5}\.pem$/);
+  expect(readlinkSync(node.at(KUBELET))).toEndWith("/kubelet-client-issued.pem");
 });
 
 test("etcd's user may pass through directories that were made under a strict umask, but not list them", async () => {
