@@ -10,7 +10,7 @@ import type { Step, Warn } from "./survey.ts";
 /** The node's own certificate. The kubelet rotates it, so one that works is left alone, even if another is supplied. */
 export interface KubeletClientResource extends Resource, Credential {
   kind: "kubelet-certificate";
-  /** A link to a dated file that holds both the certificate and the key. */
+  /** A link to a file that holds both the certificate and the key. */
   path: string;
 }
 
