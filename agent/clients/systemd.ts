@@ -76,7 +76,10 @@ export async function unitFailure(
   signal: AbortSignal,
   fallback?: string,
 ): Promise<Failure> {
-  const evidence = lastWords(await journal(unit, 300, signal));
+  const log = await journal(unit, 300, signal);
+  const latest = lastWords(lastRun(log));
+  // The journal may put what a program said after systemd's notice of its end.
+  const evidence = latest.length > 0 ? latest : lastWords(log);
   return new Failure(Exit.service, {
     id: "service-failed",
     summary,
@@ -89,6 +92,21 @@ export async function journal(unit: string, lines: number, signal: AbortSignal):
   const args = [`--unit=${unit}`, `--lines=${lines}`, "--boot", "--output=cat", "--no-pager", "--quiet"];
   const { stdout } = await run("journalctl", args, { signal, timeoutMs: 5000 });
   return stdout.split("\n").filter(Boolean);
+}
+
+/** The part of a unit's log that belongs to the last run which ended, so that an old fault is not blamed again. */
+export function lastRun(log: string[]): string[] {
+  const isEnd = (line: string): boolean =>
+    /^\S+\.service: (Failed with result|Deactivated successfully|Succeeded)/.test(line);
+  const runs: string[][] = [[]];
+  for (const line of log) {
+    runs.at(-1)?.push(line);
+    if (isEnd(line)) runs.push([]);
+  }
+  const ended = runs
+    .slice(0, -1)
+    .filter((lines) => !lines.some((line) => line.includes("Start request repeated too quickly")));
+  return ended.at(-1) ?? log;
 }
 
 const FATAL =

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
+import { lastRun } from "../../agent/clients/systemd.ts";
 import { inspectHeader } from "../../agent/doctor/node/programs.ts";
-import { joinLongValues, lastRun } from "../../agent/doctor/node/services.ts";
+import { joinLongValues } from "../../agent/doctor/node/services.ts";
 import { parseFlags } from "../../agent/doctor/node/units.ts";
 
 test("only the last run that ended is blamed for a unit's death", () => {

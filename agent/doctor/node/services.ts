@@ -1,6 +1,6 @@
 import { join, relative } from "node:path";
 import { ifPresent } from "../../clients/files.ts";
-import { journal } from "../../clients/systemd.ts";
+import { journal, lastRun } from "../../clients/systemd.ts";
 import type { Link } from "../chain.ts";
 import type { Exam, Fact } from "../exam.ts";
 import { fact } from "../exam.ts";
@@ -125,21 +125,6 @@ function unitService(unit: SystemdUnit, link: Link): Service {
     state,
     logCommand: `journalctl -u ${name}`,
   };
-}
-
-/** The part of a unit's log that belongs to the last run which ended, so that an old fault is not blamed again. */
-export function lastRun(log: string[]): string[] {
-  const isEnd = (line: string): boolean =>
-    /^\S+\.service: (Failed with result|Deactivated successfully|Succeeded)/.test(line);
-  const runs: string[][] = [[]];
-  for (const line of log) {
-    runs.at(-1)?.push(line);
-    if (isEnd(line)) runs.push([]);
-  }
-  const ended = runs
-    .slice(0, -1)
-    .filter((lines) => !lines.some((line) => line.includes("Start request repeated too quickly")));
-  return ended.at(-1) ?? log;
 }
 
 /** klog spreads a value that has several lines between `=<` and `>`. */
