@@ -15,7 +15,7 @@ export type Claims = Record<string, Original>;
 /** A path's entry may pass between a kind that remembers only its claims and one that remembers more. */
 type Kept = Claims | { claims: Claims };
 
-function claimsIn(kept: Kept): Claims {
+export function claimsIn(kept: Kept): Claims {
   return ("claims" in kept ? kept.claims : kept) as Claims;
 }
 

@@ -51,3 +51,10 @@ test("a removal forgets the URL, so that what it puts back is not taken for the 
   writeFileSync(path, "the image's");
   expect(await up("one")).toBe("first");
 });
+
+test("a path that went from a URL to inline content is still removed, by the kind that first had it", async () => {
+  const { path, context, up } = site();
+  await up("one");
+  await kind.remove(await fileKind.claim(file(path, "inline"), context), context);
+  expect(await Bun.file(path).exists()).toBe(false);
+});

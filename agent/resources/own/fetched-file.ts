@@ -11,7 +11,7 @@ import type { FileResource } from "../file.ts";
 import { contentFields, fileKind, WORLD_READABLE } from "../file.ts";
 import { pathIn } from "../image.ts";
 import type { Claims } from "../originals.ts";
-import { claimPaths, restorePaths } from "../originals.ts";
+import { claimPaths, claimsIn, restorePaths } from "../originals.ts";
 import type { Kind } from "../resource.ts";
 
 /** A file from a URL. With no digest, what is at its path is taken to be it once it has come from these URLs. */
@@ -64,7 +64,8 @@ export const fetchedFileKind: Kind<FetchedFileResource, Fetched, Buffer> = {
     if (memory && memory.from !== from) await remember({ ...memory, from });
   },
 
-  async remove({ claims }, { remember }) {
+  async remove(memory, { remember }) {
+    const claims = claimsIn(memory);
     // Or a kill after this would leave the host's original under the URLs' name.
     await remember({ claims });
     await restorePaths(claims);
