@@ -53,7 +53,6 @@ export function apiServer(node: NodeSpec, pki: ControlPlanePki): { part: Part; f
     "anonymous-auth": anonymous,
     "enable-bootstrap-token-auth": true,
     "authorization-mode": "Node,RBAC",
-    "enable-admission-plugins": admissionPlugins(settings.flags),
     "encryption-provider-config": pki.encryption.path,
     "service-account-issuer": `https://kubernetes.default.svc.${node.dnsDomain}`,
     "service-account-key-file": pki.serviceAccount.publicKeyPath,
@@ -99,7 +98,7 @@ export function apiServer(node: NodeSpec, pki: ControlPlanePki): { part: Part; f
     afterUnit: "etcd.service",
     settings: {
       ...settings,
-      flags: { ...settings.flags, "enable-admission-plugins": flags["enable-admission-plugins"] },
+      flags: { ...settings.flags, "enable-admission-plugins": admissionPlugins(settings.flags) },
     },
   };
   return { part, files };

@@ -983,7 +983,6 @@ static pod kube-apiserver:
             - --anonymous-auth=true
             - --enable-bootstrap-token-auth=true
             - --authorization-mode=Node,RBAC
-            - --enable-admission-plugins=NodeRestriction
             - --encryption-provider-config=/etc/kubernetes/pki/encryption.yaml
             - --service-account-issuer=https://kubernetes.default.svc.cluster.local
             - --service-account-key-file=/etc/kubernetes/pki/sa.pub
@@ -1002,6 +1001,7 @@ static pod kube-apiserver:
             - --requestheader-username-headers=X-Remote-User
             - --requestheader-group-headers=X-Remote-Group
             - --requestheader-extra-headers-prefix=X-Remote-Extra-
+            - --enable-admission-plugins=NodeRestriction
           resources:
             requests:
               cpu: 250m
