@@ -12,6 +12,8 @@ const RSA = { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
 const YEAR_MS = 365 * 86_400_000;
 /** So that a machine whose clock is behind accepts a new certificate. */
 const SET_BACK_MS = 3_600_000;
+/** A CA is never replaced, so it must outlast the correction of a clock that was ahead when it was made. */
+const CA_SET_BACK_MS = YEAR_MS;
 
 export async function createRequest(
   commonName: string,
@@ -49,16 +51,20 @@ export async function createAuthority(commonName: string, key: string): Promise<
   const publicKey = new x509.PublicKey(publicKeyOf(key));
   const name = [{ CN: [commonName] }];
   const { digitalSignature, keyCertSign } = x509.KeyUsageFlags;
-  return sign(key, 10 * YEAR_MS, {
-    subject: name,
-    issuer: name,
-    publicKey,
-    extensions: [
-      new x509.BasicConstraintsExtension(true, undefined, true),
-      new x509.KeyUsagesExtension(digitalSignature | keyCertSign, true),
-      await x509.SubjectKeyIdentifierExtension.create(publicKey),
-    ],
-  });
+  return sign(
+    key,
+    { backMs: CA_SET_BACK_MS, lifetimeMs: 10 * YEAR_MS },
+    {
+      subject: name,
+      issuer: name,
+      publicKey,
+      extensions: [
+        new x509.BasicConstraintsExtension(true, undefined, true),
+        new x509.KeyUsagesExtension(digitalSignature | keyCertSign, true),
+        await x509.SubjectKeyIdentifierExtension.create(publicKey),
+      ],
+    },
+  );
 }
 
 export function issue(profile: Profile, publicKeyPem: string, ca: Pair, lifetimeMs = YEAR_MS): Promise<string> {
@@ -68,27 +74,31 @@ export function issue(profile: Profile, publicKeyPem: string, ca: Pair, lifetime
   const publicKey = new x509.PublicKey(publicKeyPem);
   const { digitalSignature, keyEncipherment } = x509.KeyUsageFlags;
   const alternatives = names.map((value) => ({ type: isIp(value) ? ("ip" as const) : ("dns" as const), value }));
-  return sign(ca.key, lifetimeMs, {
-    subject: [...(organization ? [{ O: [organization] }] : []), { CN: [commonName] }],
-    // Go compares names byte by byte, so the issuer's is not passed as text.
-    issuer: issuer.subjectName,
-    publicKey,
-    extensions: [
-      new x509.BasicConstraintsExtension(false, undefined, true),
-      new x509.KeyUsagesExtension(
-        digitalSignature | (publicKey.algorithm.name === RSA.name ? keyEncipherment : 0),
-        true,
-      ),
-      new x509.ExtendedKeyUsageExtension(usages.map((usage) => USAGES[usage])),
-      ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
-      ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(alternatives)] : []),
-    ],
-  });
+  return sign(
+    ca.key,
+    { backMs: SET_BACK_MS, lifetimeMs },
+    {
+      subject: [...(organization ? [{ O: [organization] }] : []), { CN: [commonName] }],
+      // Go compares names byte by byte, so the issuer's is not passed as text.
+      issuer: issuer.subjectName,
+      publicKey,
+      extensions: [
+        new x509.BasicConstraintsExtension(false, undefined, true),
+        new x509.KeyUsagesExtension(
+          digitalSignature | (publicKey.algorithm.name === RSA.name ? keyEncipherment : 0),
+          true,
+        ),
+        new x509.ExtendedKeyUsageExtension(usages.map((usage) => USAGES[usage])),
+        ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
+        ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(alternatives)] : []),
+      ],
+    },
+  );
 }
 
 async function sign(
   keyPem: string,
-  lifetimeMs: number,
+  { backMs, lifetimeMs }: { backMs: number; lifetimeMs: number },
   fields: Omit<x509.X509CertificateCreateWithKeyParams, "signingKey">,
 ): Promise<string> {
   const key = createPrivateKey(keyPem);
@@ -97,7 +107,7 @@ async function sign(
   const certificate = await x509.X509CertificateGenerator.create({
     ...fields,
     serialNumber: SERIAL_PREFIX + randomBytes(12).toString("hex"),
-    notBefore: new Date(Date.now() - SET_BACK_MS),
+    notBefore: new Date(Date.now() - backMs),
     notAfter: new Date(Date.now() + lifetimeMs),
     signingAlgorithm: algorithm,
     signingKey: await crypto.subtle.importKey("pkcs8", der, algorithm, false, ["sign"]),

@@ -180,3 +180,14 @@ test("a CA found without its key is refused, with every certificate that is miss
   expect([failure.id, failure.exit, failure.evidence.length]).toEqual(["pki-cannot-issue", 2, 5]);
   expect(Object.keys(node.files())).toEqual([`${PKI}/ca.crt`]);
 });
+
+test("a CA outlasts the correction of a clock that was ahead, and its certificates are issued again", async () => {
+  const node = newNode();
+  inDays(200);
+  await node.up();
+  const ca = node.read(`${PKI}/ca.crt`);
+  setSystemTime();
+  expect((await node.up()).reasons[APISERVER]).toContain("is not valid until");
+  expect(node.read(`${PKI}/ca.crt`)).toBe(ca);
+  expect(node.openssl("verify", "-CAfile", "ca.crt", "apiserver.crt", node.at(KUBELET))).toContain("OK");
+});
