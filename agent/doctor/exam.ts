@@ -17,6 +17,8 @@ export interface AgentRecords {
   /** Why the records cannot be read. */
   recordsFault?: string;
   lastRun?: { outcome: string; exit?: number; cause?: Cause; waiting?: string };
+  /** The files that `up` keeps as the config has them. */
+  files: string[];
   /** Files that differ from when the node last worked, each with the units that read it. */
   drift: { path: string; change: string[]; readers: string[] }[];
   /** Units that set something up and exit, each with the commands that succeed while that is still in place. */

@@ -3,10 +3,12 @@ import { sleep, stopwatch } from "../clients/time.ts";
 import { formatDuration } from "../format.ts";
 import { anyRestsOn } from "./chain.ts";
 import type { NodeCheck } from "./declare.ts";
-import type { AgentRecords, Exam } from "./exam.ts";
+import type { Exam } from "./exam.ts";
 import { NeedsRoot } from "./exam.ts";
 import type { Observation, RootCause } from "./fold.ts";
 import { fold } from "./fold.ts";
+import { withOwnFiles } from "./own-files.ts";
+
 export interface Report {
   causes: RootCause[];
   checks: CheckOutcome[];
@@ -62,7 +64,7 @@ export async function examine(
         : { id, verifies, status: "unknown", why: result.message };
     });
     return {
-      causes: withDrift(fold(observations()), given.agent),
+      causes: fold(observations()).map((cause) => withOwnFiles(cause, given.agent)),
       checks: outcomes,
       seconds: Math.round(elapsed()) / 1000,
     };
@@ -83,21 +85,4 @@ async function observe(check: NodeCheck, exam: Exam): Promise<Observation[] | Er
 
 function isDenial(error: Error): boolean {
   return error instanceof NeedsRoot || /EACCES|EPERM|permission denied|only root/i.test(error.message);
-}
-
-/** An edited file is evidence for an error that names the file, or a unit which reads it. */
-function withDrift(causes: RootCause[], { drift }: AgentRecords): RootCause[] {
-  return causes.map((cause) => {
-    const text = [cause.summary, ...cause.evidence].join("\n");
-    const related = drift.filter(
-      ({ path, readers }) =>
-        text.includes(path) || readers.some((unit) => cause.summary.includes(unit.replace(".service", ""))),
-    );
-    if (cause.severity !== "error" || related.length === 0) return cause;
-    const edits = related.flatMap(({ path, change }) => [
-      `since the node last worked, ${path} has changed:`,
-      ...change.map((line) => `  ${line}`),
-    ]);
-    return { ...cause, evidence: [...cause.evidence, ...edits], upMends: cause.upMends || !cause.hopeless };
-  });
 }

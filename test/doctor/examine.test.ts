@@ -8,7 +8,7 @@ import { hostProbe } from "../../agent/facts/probe.ts";
 const given = {
   probe: { ...hostProbe(), uid: 0 },
   signal: new AbortController().signal,
-  agent: { units: [], hasWorked: false, drift: [], effects: [] },
+  agent: { units: [], hasWorked: false, files: [], drift: [], effects: [] },
   passive: true,
 };
 const failing = (id, fields = {}) => ({
@@ -78,4 +78,20 @@ test("a check that hangs or throws could not tell, unless a cause blocks it, and
   );
   expect(checks.map(({ status }) => status)).toEqual(["unknown", "unknown", "blocked", "failed"]);
   expect(cleaned).toEqual(["pod"]);
+});
+
+test("a remedy says when its file comes from the config, unless the fault is an edit of that file", async () => {
+  const files = ["/etc/ours.toml", "/etc/edited.toml"];
+  const agent = { ...given.agent, files, drift: [{ path: "/etc/edited.toml", change: ["+x"], readers: [] }] };
+  const naming = (path) =>
+    failing(path, {
+      run: async () => ({ summary: `a key is wrong in ${path}.`, evidence: [], remedy: "Correct it." }),
+    });
+  const { causes } = await examine([...files, "/etc/ours.toml.bak"].map(naming), { ...given, agent });
+  expect(causes.map(({ remedy }) => remedy)).toEqual([
+    "Correct it. (To change /etc/ours.toml for good, change the agent's config: `agent up` undoes edits.)",
+    "Correct it.",
+    "Correct it.",
+  ]);
+  expect(causes[1].evidence).toEqual(["since the node last worked, /etc/edited.toml has changed:", "  +x"]);
 });

@@ -77,6 +77,7 @@ async function readLedger(): Promise<Omit<AgentRecords, "configFault" | "lastRun
       mounts,
       hasBegun: entries.size > 0,
       hasWorked: last !== undefined,
+      files: resources.filter(isFile).flatMap(({ path, unmanaged }) => (unmanaged ? [] : [path])),
       drift: await driftFrom(resources),
       effects,
     };
@@ -86,6 +87,7 @@ async function readLedger(): Promise<Omit<AgentRecords, "configFault" | "lastRun
       mounts: [],
       hasBegun: false,
       hasWorked: false,
+      files: [],
       drift: [],
       effects: [],
       recordsFault: errorCode(error) === "EACCES" ? undefined : errorMessage(error),
