@@ -76,7 +76,7 @@ export async function converge(run: Run): Promise<Resource[]> {
 
       const memory = kind.claim ? await kind.claim(resource, context) : context.memory;
       const { needs, leaves, guards } = resource;
-      const entry = Object.assign(entryOf(resource), { needs, leaves, guards, memory });
+      const entry = Object.assign(entryOf(resource), { kind: resource.kind, needs, leaves, guards, memory });
       if (change) {
         signal.throwIfAborted();
         progress.acting(resource.id, change);

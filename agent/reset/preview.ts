@@ -1,12 +1,13 @@
 import { statLink } from "../clients/files.ts";
 import type { Entry, Ledger } from "../engine/ledger.ts";
+import { claimsOf } from "../resources/originals.ts";
 import { receivedKeys } from "../resources/pki/received.ts";
 import { etcdDataOf, hasRunEtcd } from "./etcd-data.ts";
 import { takeInventory } from "./inventory.ts";
 import { readJournal } from "./journal.ts";
 import { CLUSTER_KEYS, machineEntries, nodeEntries } from "./policy.ts";
 import type { Choices } from "./procedure.ts";
-import { claimsOf, isUndone } from "./removal.ts";
+import { isUndone } from "./removal.ts";
 import { ownUnits } from "./services.ts";
 
 /** What a reset would do. `--json` prints it, so fields are added and never changed. */

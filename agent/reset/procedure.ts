@@ -5,6 +5,7 @@ import { removeFile, syncPath } from "../clients/files.ts";
 import { openLedger } from "../engine/ledger.ts";
 import { CNI_BIN_DIR, CNI_CONFIG_DIR, MANIFEST_DIR, STATE_DIR, UNIT_DIR } from "../paths.ts";
 import { KINDS } from "../resources/kinds.ts";
+import { claimsOf } from "../resources/originals.ts";
 import { KUBECONFIG_DIR, PKI_DIR } from "../resources/pki/layout.ts";
 import { RECEIVED_KEYS, receivedKeys } from "../resources/pki/received.ts";
 import type { Context } from "../resources/resource.ts";
@@ -18,7 +19,7 @@ import { removeNetwork } from "./network.ts";
 import { removePods } from "./pods.ts";
 import { CLUSTER_KEYS, machineEntries, nodeEntries } from "./policy.ts";
 import type { Job } from "./removal.ts";
-import { claimsOf, contextOf, removeIfEmpty, undo } from "./removal.ts";
+import { contextOf, removeIfEmpty, undo } from "./removal.ts";
 import { handBack, startRuntime, stopKubelet, stopServices } from "./services.ts";
 
 export interface Choices {

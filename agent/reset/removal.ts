@@ -1,13 +1,11 @@
 import { rmdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { removeFile } from "../clients/files.ts";
-import { isTable } from "../data.ts";
 import { kindOf } from "../engine/inputs.ts";
 import type { Entry, Ledger } from "../engine/ledger.ts";
 import type { Progress } from "../engine/progress.ts";
 import { KINDS } from "../resources/kinds.ts";
-import type { Claims } from "../resources/originals.ts";
-import { restorePaths } from "../resources/originals.ts";
+import { claimsOf, restorePaths } from "../resources/originals.ts";
 import type { Context } from "../resources/resource.ts";
 import { CERTIFICATES, CLUSTER_KEYS } from "./policy.ts";
 
@@ -38,12 +36,6 @@ export function contextOf({ ledger, progress, signal }: Job, id: string): Contex
     warn: (message) => progress.warn(message),
     log: (line) => progress.note(line),
   };
-}
-
-/** The paths that an entry has taken over, with what was at each. */
-export function claimsOf({ memory }: Entry): Claims {
-  const claims = isTable(memory) && isTable(memory.claims) ? memory.claims : memory;
-  return isTable(claims) && Object.keys(claims).every((key) => key.startsWith("/")) ? (claims as Claims) : {};
 }
 
 function isPki({ kind }: Entry): boolean {

@@ -6,7 +6,7 @@ import { ifPresent, replaceAtomically, writeNew } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
 import { relabel } from "../clients/selinux.ts";
 import { Exit, Failure } from "../errors.ts";
-import { type Claims, claimPaths, restorePaths } from "./originals.ts";
+import { type Claimed, claimPaths, restorePaths } from "./originals.ts";
 import type { Change } from "./resource.ts";
 import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 
@@ -55,7 +55,7 @@ export function contentFields(bytes: Buffer): Pick<FileResource, "content" | "bi
 
 export const WORLD_READABLE = 0o004;
 
-export const fileKind: Kind<FileResource, Claims> = {
+export const fileKind: Kind<FileResource, Claimed> = {
   async observe({ path, content, binary, mode, owner, unmanaged, showDiff }) {
     const found = await ifPresent(stat(path));
     const secret = !showDiff && !(mode & (found?.mode ?? mode) & WORLD_READABLE);
@@ -76,7 +76,9 @@ export const fileKind: Kind<FileResource, Claims> = {
   },
 
   // An unmanaged file is given up for good: not even its removal from the config may touch it.
-  claim: async ({ path, unmanaged }, { memory }) => (unmanaged ? {} : claimPaths([path], memory)),
+  claim: async ({ path, unmanaged }, { memory }) => ({
+    claims: unmanaged ? {} : await claimPaths([path], memory?.claims),
+  }),
 
   async apply({ path, content, binary, mode, owner, checkWith }, { signal }) {
     const ids = owner ? await findOwner(owner) : undefined;
@@ -103,6 +105,6 @@ export const fileKind: Kind<FileResource, Claims> = {
     await relabel([path], signal);
   },
 
-  remove: restorePaths,
+  remove: ({ claims }) => restorePaths(claims),
   essence: ({ content, unmanaged }) => (unmanaged ? undefined : content),
 };

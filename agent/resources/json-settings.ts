@@ -6,7 +6,7 @@ import { fingerprint, isTable, mapValues, merge, parseJson, toJson, unique } fro
 import { Exit, Failure } from "../errors.ts";
 import type { FileResource } from "./file.ts";
 import { file, fileKind } from "./file.ts";
-import type { Claims } from "./originals.ts";
+import type { Claimed } from "./originals.ts";
 import { claimPaths, restorePaths } from "./originals.ts";
 import type { Kind, Resource } from "./resource.ts";
 
@@ -18,15 +18,13 @@ export interface JsonSettingsResource extends Resource {
   checkWith?: string[];
 }
 
-interface Merged {
-  claims: Claims;
+interface Merged extends Claimed {
   /** The keys that are ours, so that one that leaves the config can get its first value back. */
-  keys: string[];
+  keys?: string[];
 }
 
 export const jsonSettingsKind: Kind<JsonSettingsResource, Merged> = {
-  observe: async (resource, view) =>
-    fileKind.observe?.(await asFile(resource, view.memory), { ...view, memory: undefined }),
+  observe: async (resource, view) => fileKind.observe?.(await asFile(resource, view.memory), view),
 
   claim: async ({ path, settings }, { memory }) => ({
     claims: await claimPaths([path], memory?.claims),
@@ -43,11 +41,7 @@ export const jsonSettingsKind: Kind<JsonSettingsResource, Merged> = {
       });
     }
     const { claims } = context.memory as Merged;
-    await fileKind.apply?.(
-      await asFile(resource, context.memory),
-      { ...context, memory: claims, remember: async () => undefined },
-      change,
-    );
+    await fileKind.apply?.(await asFile(resource, context.memory), context, change);
     await context.remember({ claims, keys: Object.keys(resource.settings) });
   },
 

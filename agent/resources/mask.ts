@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { linkAtomically } from "../clients/files.ts";
 import { reloadSystemd, systemctl, unitState } from "../clients/systemd.ts";
 import { UNIT_DIR } from "../paths.ts";
-import type { Claims } from "./originals.ts";
+import type { Claimed } from "./originals.ts";
 import { claimPaths, restorePaths } from "./originals.ts";
 import type { Kind, Resource } from "./resource.ts";
 import { place } from "./resource.ts";
@@ -18,13 +18,13 @@ export function masked(name: string): MaskResource {
   return { ...place("mask", `mask on ${name}`), name };
 }
 
-export const maskKind: Kind<MaskResource, Claims> = {
+export const maskKind: Kind<MaskResource, Claimed> = {
   async observe({ name }, { signal }) {
     if ((await readlink(join(UNIT_DIR, name)).catch(() => "")) !== "/dev/null") return { action: "create" };
     return (await isRunning(name, signal)) ? { action: "update", reason: "it still runs" } : undefined;
   },
 
-  claim: ({ name }, { memory }) => claimPaths([join(UNIT_DIR, name)], memory),
+  claim: async ({ name }, { memory }) => ({ claims: await claimPaths([join(UNIT_DIR, name)], memory?.claims) }),
 
   async apply({ name }, { signal }) {
     // Stopped first, while systemd still knows the unit's own way to stop.
@@ -33,7 +33,7 @@ export const maskKind: Kind<MaskResource, Claims> = {
     await reloadSystemd(signal);
   },
 
-  async remove(claims, { signal }) {
+  async remove({ claims }, { signal }) {
     await restorePaths(claims);
     await reloadSystemd(signal);
   },

@@ -12,18 +12,19 @@ export type Original = null | { link: string } | { copy: string; mode: number; u
 /** The paths that a resource has taken over. */
 export type Claims = Record<string, Original>;
 
-/** A path's entry may pass between a kind that remembers only its claims and one that remembers more. */
-type Kept = Claims | { claims: Claims };
+/** Every kind that takes paths over remembers them in this form, so a path may pass from one kind to another. */
+export interface Claimed {
+  claims: Claims;
+}
 
-export function claimsIn(kept: Kept): Claims {
-  return ("claims" in kept ? kept.claims : kept) as Claims;
+export function claimsOf({ memory }: { memory?: unknown }): Claims {
+  return (memory as Partial<Claimed> | undefined)?.claims ?? {};
 }
 
 const ORIGINALS_DIR = join(STATE_DIR, "originals");
 
 /** Adds `paths` to the claims, keeping a copy of whatever is at those that are new to them. */
-export async function claimPaths(paths: string[], kept: Kept = {}): Promise<Claims> {
-  const claims = claimsIn(kept);
+export async function claimPaths(paths: string[], claims: Claims = {}): Promise<Claims> {
   const originalOf = async (path: string): Promise<Original> => {
     const known = claims[path];
     // A run that was killed may have put the original back, and not yet have recorded that.
@@ -55,8 +56,8 @@ async function keepOriginal(path: string): Promise<Original> {
 }
 
 /** Puts back what was at each path. Safe to repeat. */
-export async function restorePaths(kept: Kept): Promise<void> {
-  for (const [path, original] of Object.entries(claimsIn(kept))) {
+export async function restorePaths(claims: Claims): Promise<void> {
+  for (const [path, original] of Object.entries(claims)) {
     if (original === null) await removeFile(path);
     else if ("link" in original) await linkAtomically(path, original.link);
     else if (await statLink(original.copy)) {

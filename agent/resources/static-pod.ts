@@ -9,7 +9,7 @@ import { Exit, errorMessage, Failure } from "../errors.ts";
 import { type FileResource, file, fileKind } from "./file.ts";
 import { type Probe, runProbe, whileAlive } from "./health.ts";
 import { kubeletComplaint } from "./node/complaint.ts";
-import { type Claims, restorePaths } from "./originals.ts";
+import { type Claimed, claimPaths, restorePaths } from "./originals.ts";
 import { type Context, type Kind, type Placement, place, type Resource, type View } from "./resource.ts";
 
 /** A static pod of one container runs, with its present inputs, and answers. */
@@ -33,9 +33,7 @@ export function staticPod(fields: Omit<StaticPodResource, keyof Resource>, place
   return { ...place("static-pod", `static pod ${fields.name}`, placement), ...fields };
 }
 
-interface Placed extends Pick<StaticPodResource, "name" | "criSocket"> {
-  claims: Claims;
-}
+type Placed = Claimed & Pick<StaticPodResource, "name" | "criSocket">;
 
 const STOP_TIMEOUT_MS = 45_000;
 /** After a pod has stopped, the kubelet takes this long to be done with it, and shows no sign of when it is. */
@@ -45,15 +43,15 @@ const PULL_PATIENCE_MS = 120_000;
 export const staticPodKind: Kind<StaticPodResource, Placed> = {
   async observe(resource, view) {
     const manifest = manifestFile(resource, view);
-    const change = await fileKind.observe?.(manifest, { ...view, memory: undefined });
+    const change = await fileKind.observe?.(manifest, view);
     if (change?.action === "create") return { ...change, action: "start" };
     const reason = view.changedInputs.length > 0 ? `for ${view.changedInputs.join(", ")}` : change?.reason;
     return change || reason ? { ...change, action: "restart", reason } : undefined;
   },
 
   async claim(resource, view) {
-    const claims = await fileKind.claim?.(manifestFile(resource, view), { ...view, memory: view.memory?.claims });
-    return { name: resource.name, criSocket: resource.criSocket, claims: claims ?? {} };
+    const claims = await claimPaths([manifestFile(resource, view).path], view.memory?.claims);
+    return { name: resource.name, criSocket: resource.criSocket, claims };
   },
 
   async apply(resource, context, { action }) {

@@ -178,3 +178,9 @@ test("what a kind noted before the first action outlasts a power cut, and is han
     expect(await machine.up([])).toEqual(["remove file", "give back sshd as theirs"]);
   }
 });
+
+test("a resource that changes its kind is removed as what it last was", async () => {
+  const machine = await machineWith([note("a", "1", { kind: "kept" }), note("b", "1")]);
+  await machine.up([note("a", "1"), note("b", "1", { kind: "kept" })]);
+  expect(await machine.up([])).toEqual(["remove a"]);
+});

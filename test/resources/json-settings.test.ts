@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
+import { file, fileKind } from "../../agent/resources/file.ts";
 import { jsonSettingsKind } from "../../agent/resources/json-settings.ts";
 import { tempDirectory } from "../support/directory.ts";
 
@@ -9,4 +10,12 @@ test("64-bit numbers keep their digits, the host's and ours alike", async () => 
   await jsonSettingsKind.apply(resource, { memory: { claims: {}, keys: [] }, remember: async () => {} });
   expect(readFileSync(path, "utf8")).toBe('{\n  "theirs": 9223372036854775807,\n  "ours": 9223372036854775806\n}\n');
   expect(await jsonSettingsKind.observe(resource, {})).toBeUndefined();
+});
+
+test("a path that was a plain file keeps its claim", async () => {
+  const path = `${tempDirectory({ "daemon.json": '{"ours": 1}' })}/daemon.json`;
+  const memory = await fileKind.claim(file(path, ""), { memory: { claims: { [path]: null } } });
+  const resource = { path, settings: { ours: 1 } };
+  expect(await jsonSettingsKind.observe(resource, { memory })).toBeUndefined();
+  expect(await jsonSettingsKind.claim(resource, { memory })).toEqual({ claims: { [path]: null }, keys: ["ours"] });
 });

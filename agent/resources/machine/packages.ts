@@ -10,7 +10,7 @@ import { fingerprint, unique } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
 import type { OperatingSystem } from "../../facts/os.ts";
 import { installRemedy } from "../../facts/os.ts";
-import type { Claims } from "../originals.ts";
+import type { Claimed } from "../originals.ts";
 import { claimPaths, restorePaths } from "../originals.ts";
 import type { Context, Kind, Resource } from "../resource.ts";
 
@@ -107,8 +107,7 @@ export const hostToolsKind: Kind<HostToolsResource> = {
   },
 };
 
-interface KeyMemory {
-  claims: Claims;
+interface KeyMemory extends Claimed {
   /** A hash of where the key came from and of what was written. */
   fetched?: string;
 }

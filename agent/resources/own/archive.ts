@@ -9,7 +9,7 @@ import { sha256 } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { count } from "../../format.ts";
 import { STORE_DIR } from "../../paths.ts";
-import type { Claims } from "../originals.ts";
+import type { Claimed, Claims } from "../originals.ts";
 import { claimPaths, restorePaths } from "../originals.ts";
 import type { Kind, Resource } from "../resource.ts";
 
@@ -31,36 +31,36 @@ interface Member extends Pick<StoredFile, "sha256" | "mode"> {
 
 const store = openStore(STORE_DIR);
 
-export const archiveKind: Kind<ArchiveResource, Claims, Member[]> = {
+export const archiveKind: Kind<ArchiveResource, Claimed, Member[]> = {
   prepare: async (resource, context) =>
     membersOf(resource, await store.fetch(resource.source, await context.downloadPolicy(), context)),
 
-  async observe(resource, { prepared, memory = {} }) {
+  async observe(resource, { prepared, memory }) {
     const stored = prepared ? undefined : await store.find(resource.source);
     const members = prepared ?? (stored && (await membersOf(resource, stored)));
     if (!members) return { action: "install", reason: "to be downloaded" };
-    const changes = (await outOfPlace(members)).length + Object.keys(departed(memory, members)).length;
+    const changes = (await outOfPlace(members)).length + Object.keys(departed(memory?.claims ?? {}, members)).length;
     return changes > 0 ? { action: "install", reason: count(changes, "file") } : undefined;
   },
 
-  claim: (_resource, { prepared = [], memory }) =>
-    claimPaths(
-      prepared.map(({ to }) => to),
-      memory,
-    ),
+  async claim(_resource, { prepared = [], memory }) {
+    const paths = prepared.map(({ to }) => to);
+    return { claims: await claimPaths(paths, memory?.claims) };
+  },
 
-  async apply(_resource, { prepared = [], memory = {}, remember, signal }) {
+  async apply(_resource, { prepared = [], memory, remember, signal }) {
+    const claims = memory?.claims ?? {};
     for (const { from, to, mode, rewritten } of await outOfPlace(prepared))
       await writeAtomically(to, rewritten ?? (await readFile(from)), mode);
     await relabel(
       prepared.map(({ to }) => to),
       signal,
     );
-    await restorePaths(departed(memory, prepared));
-    await remember(Object.fromEntries(prepared.map(({ to }) => [to, memory[to] ?? null])));
+    await restorePaths(departed(claims, prepared));
+    await remember({ claims: Object.fromEntries(prepared.map(({ to }) => [to, claims[to] ?? null])) });
   },
 
-  remove: restorePaths,
+  remove: ({ claims }) => restorePaths(claims),
 };
 
 async function membersOf({ id, directory, strip, replace }: ArchiveResource, stored: Stored): Promise<Member[]> {

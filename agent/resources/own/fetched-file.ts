@@ -10,8 +10,8 @@ import { STORE_DIR } from "../../paths.ts";
 import type { FileResource } from "../file.ts";
 import { contentFields, fileKind, WORLD_READABLE } from "../file.ts";
 import { pathIn } from "../image.ts";
-import type { Claims } from "../originals.ts";
-import { claimPaths, claimsIn, restorePaths } from "../originals.ts";
+import type { Claimed } from "../originals.ts";
+import { claimPaths, restorePaths } from "../originals.ts";
 import type { Kind } from "../resource.ts";
 
 /** A file from a URL. With no digest, what is at its path is taken to be it once it has come from these URLs. */
@@ -20,8 +20,7 @@ export interface FetchedFileResource extends Omit<FileResource, "kind" | "conten
   remote: Remote;
 }
 
-interface Fetched {
-  claims: Claims;
+interface Fetched extends Claimed {
   /** A hash of the URLs that the file last came from. */
   from?: string;
 }
@@ -45,18 +44,16 @@ export const fetchedFileKind: Kind<FetchedFileResource, Fetched, Buffer> = {
 
   async observe(resource, view) {
     const bytes = view.prepared ?? (await present(resource, view.memory));
-    if (bytes) return fileKind.observe?.(asFile(resource, bytes), { ...view, memory: undefined });
+    if (bytes) return fileKind.observe?.(asFile(resource, bytes), view);
     return { action: (await statLink(resource.path)) ? "update" : "create", reason: "to be downloaded" };
   },
 
-  claim: async ({ path }, { memory }) => ({ claims: await claimPaths([path], memory), from: memory?.from }),
+  claim: async ({ path }, { memory }) => ({ claims: await claimPaths([path], memory?.claims), from: memory?.from }),
 
   async apply(resource, context, change) {
-    const claims = context.memory?.claims ?? {};
     // Or a kill after the write would leave the new content under the old URLs' name.
-    await context.remember({ claims });
-    const asPlain = { ...context, memory: claims, remember: async () => undefined };
-    await fileKind.apply?.(asFile(resource, context.prepared as Buffer), asPlain, change);
+    await context.remember({ claims: context.memory?.claims ?? {} });
+    await fileKind.apply?.(asFile(resource, context.prepared as Buffer), context, change);
   },
 
   async settle({ remote }, { memory, remember }) {
@@ -64,8 +61,7 @@ export const fetchedFileKind: Kind<FetchedFileResource, Fetched, Buffer> = {
     if (memory && memory.from !== from) await remember({ ...memory, from });
   },
 
-  async remove(memory, { remember }) {
-    const claims = claimsIn(memory);
+  async remove({ claims }, { remember }) {
     // Or a kill after this would leave the host's original under the URLs' name.
     await remember({ claims });
     await restorePaths(claims);

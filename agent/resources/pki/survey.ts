@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ifPresent, statLink } from "../../clients/files.ts";
 import { isTable, mapValues } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
-import type { Claims } from "../originals.ts";
+import type { Claimed } from "../originals.ts";
 import type { Change, Kind, Resource } from "../resource.ts";
 
 export interface Step extends Change {
@@ -16,7 +16,7 @@ export type Warn = (message: string) => void;
 export type Survey<R> = (resource: R, warn: Warn) => Promise<Step | undefined>;
 
 /** With one survey behind the check, `plan` and `up`, the three cannot disagree. It is the check that warns. */
-export function kindFrom<R extends Resource>(survey: Survey<R>): Kind<R, Claims> {
+export function kindFrom<R extends Resource>(survey: Survey<R>): Kind<R, Claimed> {
   const look = (resource: R): Promise<Step | undefined> => survey(resource, () => undefined);
   return {
     async observe(resource) {
@@ -26,13 +26,14 @@ export function kindFrom<R extends Resource>(survey: Survey<R>): Kind<R, Claims>
     // Only a reset removes these files, and only those that the agent created.
     claim: async (resource, { memory }) => {
       const made = await absent(pathsOf(resource));
-      return { ...memory, ...Object.fromEntries(made.map((path) => [path, null])) };
+      return { claims: { ...memory?.claims, ...Object.fromEntries(made.map((path) => [path, null])) } };
     },
     apply: async (resource) => (await look(resource))?.run(),
-    async settle(_resource, { memory = {}, remember }) {
-      const unmade = await absent(Object.keys(memory));
+    async settle(_resource, { memory, remember }) {
+      const claims = Object.entries(memory?.claims ?? {});
+      const unmade = await absent(claims.map(([path]) => path));
       if (unmade.length > 0)
-        await remember(Object.fromEntries(Object.entries(memory).filter(([path]) => !unmade.includes(path))));
+        await remember({ claims: Object.fromEntries(claims.filter(([path]) => !unmade.includes(path))) });
     },
     forStorage: withoutSupplied,
   };
