@@ -122,7 +122,11 @@ describe("files", () => {
     expect(await up({ files })).toEqual(
       expect.arrayContaining(["update /srv/binary", "update /srv/filled", "update /srv/password"]),
     );
-    await up();
+    await node.configure(BASE);
+    expect((await node.agent("plan")).stdout.split("\n")).toEqual(
+      expect.arrayContaining(["- remove /etc/issue (what it replaced is put back)", "- remove /srv/filled"]),
+    );
+    await node.up();
     expect([await node.sh("find /srv -type f"), await node.read("/etc/issue")]).toEqual([
       "",
       expect.stringContaining("Debian"),

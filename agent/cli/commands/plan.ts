@@ -4,11 +4,13 @@ import { renderNode } from "../../components/node.ts";
 import { specOf } from "../../components/spec.ts";
 import { subgraph } from "../../engine/graph.ts";
 import { describeHold } from "../../engine/hold.ts";
+import type { Ledger } from "../../engine/ledger.ts";
 import { type PlannedChange, plan } from "../../engine/plan.ts";
 import { asFailure, Exit, errorMessage } from "../../errors.ts";
 import { gather } from "../../facts/user-data/gather.ts";
 import { count } from "../../format.ts";
 import { KINDS } from "../../resources/kinds.ts";
+import { claimsOf } from "../../resources/originals.ts";
 import { foreignNode, hostVetting } from "../admit.ts";
 import { regather } from "../generations.ts";
 import { loadNode, requireRoot } from "../load.ts";
@@ -53,12 +55,21 @@ export async function showPlan(
     warnings.push(`${errorMessage(error)} yet, so only the first steps can be shown`);
     return plan(subgraph(all, goals.flat()), inputs);
   });
-  const changes = planned.map(({ content, ...change }): Shown => ({ ...change, diff: content && maskedDiff(content) }));
+  const changes = planned.map((change) => shown(change, ledger));
   for (const warning of warnings) printWarning(warning);
   if (options.json)
     printJson({ node: { name: node.name, addresses: node.address.ips }, held: hold !== undefined, changes, warnings });
   else printResult([...changes.map(formatChange), summary(changes, hold !== undefined)].join("\n"));
   return options.check && (changes.length > 0 || hold) ? Exit.findings : Exit.done;
+}
+
+function shown({ content, ...change }: PlannedChange, { entries }: Ledger): Shown {
+  const restores = change.action === "remove" && Object.values(claimsOf(entries.get(change.id) ?? {})).some(Boolean);
+  return {
+    ...change,
+    reason: restores ? "what it replaced is put back" : change.reason,
+    diff: content && maskedDiff(content),
+  };
 }
 
 const MARKS: Partial<Record<PlannedChange["action"], string>> = { create: "+", install: "+", start: "+", remove: "-" };
