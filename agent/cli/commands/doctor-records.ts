@@ -13,6 +13,7 @@ import { errorCode, errorMessage } from "../../errors.ts";
 import { hostProbe } from "../../facts/probe.ts";
 import { RESULT_FILE, STATE_DIR } from "../../paths.ts";
 import { isFile } from "../../resources/file.ts";
+import { claimsOf } from "../../resources/originals.ts";
 import type { Resource } from "../../resources/resource.ts";
 import { isUnit } from "../../resources/unit.ts";
 import { maskedDiff } from "../output/diff.ts";
@@ -72,12 +73,15 @@ async function readLedger(): Promise<Omit<AgentRecords, "configFault" | "lastRun
     const mounts = [...entries.values()].flatMap(({ kind, memory }) =>
       kind === "mount" && memory ? [(memory as { path: string }).path] : [],
     );
+    const files = [...entries.values()].flatMap((entry) =>
+      ["file", "static-pod"].includes(entry.kind) ? Object.keys(claimsOf(entry)) : [],
+    );
     return {
       units,
       mounts,
       hasBegun: entries.size > 0,
       hasWorked: last !== undefined,
-      files: resources.filter(isFile).flatMap(({ path, unmanaged }) => (unmanaged ? [] : [path])),
+      files,
       drift: await driftFrom(resources),
       effects,
     };

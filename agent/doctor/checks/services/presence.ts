@@ -47,6 +47,8 @@ export const PRESENCE_CHECKS: NodeCheck[] = [
         const directory = kubelet.settings.staticPodPath;
         return {
           breaks: [name],
+          // A first run starts each program only once those below it work.
+          needs: exam.agent.hasBegun && !exam.agent.hasWorked ? [name] : [],
           summary: `this control plane has nothing that runs ${name}`,
           evidence: [
             `it has ${credential}, but no unit of that name`,

@@ -34,7 +34,7 @@ function rejected(
           upMends: exam.agent.drift.some(({ path }) => places.some((place) => place.startsWith(`${path}:`))),
           summary: `${service.name} does not accept ${describe(setting)}`,
           evidence: [line, ...places.map((place) => `it is set in ${place}`)],
-          remedy: `${remedy} Then ${service.unit ? `run: systemctl daemon-reload && systemctl restart ${service.name}` : "its pod restarts by itself."}`,
+          remedy: `${remedy} Then ${service.unit ? `run: systemctl daemon-reload && systemctl restart ${service.name}` : "its pod restarts; if it does not, restart the kubelet."}`,
         };
       }),
   };
