@@ -3,14 +3,14 @@ import { type Cri, connectCri, type Sandbox } from "../clients/cri.ts";
 import { readText, writeAtomically } from "../clients/files.ts";
 import { NotYet } from "../clients/patience.ts";
 import { lastWords } from "../clients/systemd.ts";
-import { sleep, stopwatch } from "../clients/time.ts";
 import { fingerprint } from "../data.ts";
 import { Exit, errorMessage, Failure } from "../errors.ts";
 import { type FileResource, file, fileKind } from "./file.ts";
 import { type Probe, runProbe, whileAlive } from "./health.ts";
 import { kubeletComplaint } from "./node/complaint.ts";
+import { INPUTS_ANNOTATION, retire } from "./node/outgoing-pod.ts";
 import { type Claimed, claimPaths, restorePaths } from "./originals.ts";
-import { type Context, type Kind, type Placement, place, type Resource, type View } from "./resource.ts";
+import { type Kind, type Placement, place, type Resource, type View } from "./resource.ts";
 
 /** A static pod of one container runs, with its present inputs, and answers. */
 export interface StaticPodResource extends Resource {
@@ -25,8 +25,6 @@ export interface StaticPodResource extends Resource {
   timeoutMs: number;
 }
 
-/** The kubelet restarts a static pod for a changed manifest and for nothing else, so a new certificate must show in it. */
-export const INPUTS_ANNOTATION = "node-agent/inputs";
 export const INPUTS_MARK = "inputs-hash";
 
 export function staticPod(fields: Omit<StaticPodResource, keyof Resource>, placement: Placement): StaticPodResource {
@@ -35,9 +33,6 @@ export function staticPod(fields: Omit<StaticPodResource, keyof Resource>, place
 
 type Placed = Claimed & Pick<StaticPodResource, "name" | "criSocket">;
 
-const STOP_TIMEOUT_MS = 45_000;
-/** After a pod has stopped, the kubelet takes this long to be done with it, and shows no sign of when it is. */
-const TIDY_UP_MS = 1500;
 const PULL_PATIENCE_MS = 120_000;
 
 export const staticPodKind: Kind<StaticPodResource, Placed> = {
@@ -56,14 +51,15 @@ export const staticPodKind: Kind<StaticPodResource, Placed> = {
 
   async apply(resource, context, { action }) {
     const { path, content, mode } = manifestFile(resource, context);
-    if (action === "restart") {
-      // A pod that arrives while the one it replaces is still stopping is put off for 10 to 15 s, in which the other
-      // parts lose their leases. So a stand-in, as good as the real one should this run die, takes that delay.
-      await writeAtomically(path, content.replace(`${INPUTS_ANNOTATION}: `, "$&stand-in-"), mode);
-      await untilStopped(resource, context);
-      await sleep(TIDY_UP_MS, context.signal);
-    }
-    await writeAtomically(path, content, mode);
+    const write = (): Promise<void> => writeAtomically(path, content, mode);
+    const hash = hashOf(resource, context);
+    // Even a manifest that is missing may have left its pod behind.
+    if (action === "start") return retire({ ...resource, successor: hash }, context, write);
+    // A pod that arrives while the one it replaces is still stopping is put off for 10 to 15 s, in which the other
+    // parts lose their leases. So a stand-in, as good as the real one should this run die, takes that delay.
+    const standIn = `stand-in-${hash}`;
+    await writeAtomically(path, content.replace(hash, standIn), mode);
+    await retire({ ...resource, successor: standIn }, context, write);
   },
 
   settle(resource, context) {
@@ -100,19 +96,9 @@ export const staticPodKind: Kind<StaticPodResource, Placed> = {
   // Whatever takes its place needs its port.
   async remove({ claims, ...pod }, context) {
     await restorePaths(claims);
-    if (!Object.values(claims).some(Boolean)) await untilStopped(pod, context);
+    if (!Object.values(claims).some(Boolean)) await retire(pod, context);
   },
 };
-
-/** Gives up quietly: what comes next says best what is wrong. */
-async function untilStopped({ name, criSocket }: Omit<Placed, "claims">, context: Context): Promise<void> {
-  const cri = connectCri(criSocket, context.signal);
-  const elapsed = stopwatch();
-  const isOld = ({ name: pod, ready, annotations }: Sandbox): boolean =>
-    ready && pod.startsWith(`${name}-`) && !annotations[INPUTS_ANNOTATION]?.startsWith("stand-in-");
-  while (elapsed() < STOP_TIMEOUT_MS && (await cri.sandboxes().catch(() => [])).some(isOld))
-    await sleep(100, context.signal);
-}
 
 function hashOf({ manifest }: StaticPodResource, { inputStamps }: View): string {
   return `v${fingerprint([manifest, inputStamps]).slice(0, 16)}`;

@@ -244,3 +244,18 @@ describe("a cluster made by the agent alone, with static pods", () => {
     expect(atob((await admin.get("secret", "plain")).data.word)).toBe("swordfish");
   });
 });
+
+test("an API server that has never started is mended by correcting its config", async () => {
+  await using node = await agentNode(lab, "typo");
+  await node.configure(BASE, { control_plane: { api_server: { flags: { "no-such-flag": true } } } });
+  expect((await node.failUp()).cause).toMatchObject({
+    summary: expect.stringContaining("kube-apiserver"),
+    remedy: expect.stringContaining("kube-apiserver.yaml for good, change the agent's config"),
+  });
+  const { findings } = JSON.parse((await node.agent("doctor", "--json")).stdout);
+  expect(findings.filter(({ severity }) => severity === "error").map(({ id }) => id)).toEqual(["flag-unknown"]);
+  await node.configure(BASE);
+  expect((await node.up()).output).toContain("the kubelet does not stop the old kube-apiserver");
+  await adminOf(node).runPod(node);
+  expect(actionsOf(await node.up())).toEqual([]);
+});
