@@ -56,6 +56,13 @@ describe.each([
   ["a part of ours", mime(SCRIPT, `Content-Type: application/node-agent\n\n${WORKER}`)],
   ["a plain part", mime(SCRIPT, `Content-Type: text/plain\n\n#node-agent\n${WORKER}`)],
   [
+    "a cloud-config part that has only its type to say so",
+    mime(
+      SCRIPT,
+      `Content-Type: Text/Cloud-Config\n\n"write_files":\n- "content": |\n${indent(WORKER, 4)}\n  "path": "/etc/node-agent/config.toml"\n`,
+    ),
+  ],
+  [
     "write_files",
     `#cloud-config\nwrite_files:\n  - path: /etc/node-agent/config.toml\n    content: |\n${indent(WORKER, 6)}`,
   ],

@@ -36,6 +36,7 @@ export async function partsOf({ name, bytes, ours }: Enclosure): Promise<Enclosu
       name: `${name}, part ${index + 1} (${parsed.value.slice(0, 60)})`,
       bytes: new Uint8Array(content ?? new ArrayBuffer(0)),
       ours: /node-agent/.test(parsed.value),
+      type: parsed.value,
     }));
   // What was cut off may have been ours, and what is left of a config may still parse.
   if (unclosed)

@@ -34,6 +34,8 @@ export interface Enclosure {
   /** It is addressed to the agent, so whatever is wrong with it is an error. */
   ours: boolean;
   path?: string;
+  /** The type that a MIME part gives itself. */
+  type?: string;
 }
 
 export interface Unwrapped {
@@ -110,7 +112,8 @@ async function openEnvelope(
   if (/^\s*(content-type|mime-version|from)[: ]/i.test(text) && /^\s*content-type:/im.test(text.slice(0, 4096))) {
     return { is: "a MIME message", contents: await (await import("./mime.ts")).partsOf(enclosure) };
   }
-  if (/^\s*(## template: *jinja\s*)?#\s*cloud-config(?!-)/i.test(text)) {
+  // cloud-init takes a part's type at its word, so one made by Terraform's yamlencode needs no header.
+  if (enclosure.type === "text/cloud-config" || /^\s*(## template: *jinja\s*)?#\s*cloud-config(?!-)/i.test(text)) {
     return { is: "a cloud-config", contents: (await import("./written-files.ts")).cloudConfigFiles(enclosure, text) };
   }
   if (/^\s*\{/.test(text) && text.includes('"ignition"')) {
