@@ -110,7 +110,7 @@ export function lastRun(log: string[]): string[] {
 }
 
 const FATAL =
-  /command failed|^F\d{4} |level=fatal|"level":"(fatal|panic)"|^panic:|^Error:|^containerd: |Failed (at step|to (execute|locate))/;
+  /command failed|^F\d{4} |level=fatal|"level":"(fatal|panic)"|^panic:|^Error:|^flag provided but not defined|^invalid .*value .* for (flag )?-|^containerd: |Failed (at step|to (execute|locate))/;
 const ERROR = /^E\d{4} |level=error|"level":"error"|error|failed/i;
 const FROM_SYSTEMD = /^(Start(ed|ing)|Stopp(ed|ing)|Failed to start) |^\S+\.service: /;
 

@@ -7,6 +7,9 @@ const NO_PROGRAM = "a.service: Failed at step EXEC spawning /bin/a: No such file
 
 test.each([
   ["the last fatal line", ["F0101 earlier", FATAL, "E0102 noise"], [FATAL]],
+  ...["flag provided but not defined: -nope", 'invalid value "x" for flag -quota-backend-bytes: parse error'].map(
+    (refusal) => [`"${refusal}", and not the usage below it`, [refusal, "Usage:", "  --log-level 'error'"], [refusal]],
+  ),
   ["systemd's own, if the program never ran", [NO_PROGRAM], [NO_PROGRAM]],
   [
     "else the last three errors",
