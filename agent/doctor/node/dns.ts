@@ -1,4 +1,5 @@
 import { askDns } from "../../clients/dial.ts";
+import { sleep } from "../../clients/time.ts";
 import type { Exam } from "../exam.ts";
 import { fact } from "../exam.ts";
 import { clusterDns } from "./api.ts";
@@ -7,6 +8,8 @@ import { configuredKubelet } from "./kubelet.ts";
 import { testPod } from "./test-pod.ts";
 
 export const DNS_MS = 1500;
+/** kube-proxy writes its rules once a second at most, and until then refuses a Service whose first pod is just ready. */
+const PROXY_LAG_MS = 1500;
 
 export interface DnsTrial {
   server: string;
@@ -23,8 +26,14 @@ export const dnsTrial = fact(async (exam): Promise<DnsTrial | undefined> => {
   const server = kubelet?.settings.clusterDNS[0];
   if (!kubelet || !server || !dns?.ready) return undefined;
   const name = apiName(kubelet);
-  const [fromHost, fromPod] = await Promise.all([askDns(server, name, DNS_MS), askFromPod(exam, server, name)]);
-  return { server, name, fromHost, fromPod };
+  const ask = async (): Promise<DnsTrial> => {
+    const [fromHost, fromPod] = await Promise.all([askDns(server, name, DNS_MS), askFromPod(exam, server, name)]);
+    return { server, name, fromHost, fromPod };
+  };
+  const first = await ask();
+  if (![first.fromHost, first.fromPod?.fault].includes("ECONNREFUSED")) return first;
+  await sleep(PROXY_LAG_MS, exam.signal);
+  return ask();
 });
 
 export function apiName({ settings }: Kubelet): string {
