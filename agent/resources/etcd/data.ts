@@ -153,12 +153,14 @@ async function inspect(
   }
   const foreign = data && !adopt ? whyForeign(label, wanted, memory?.id) : undefined;
   if (!foreign) return { label, wanted, hasData: Boolean(data), strays };
+  const renamed = label && label.id === memory?.id && label.member !== member;
   throw new Failure(Exit.host, {
     id: "etcd-data-foreign",
     summary: `${directory} holds the data of another etcd cluster or member`,
     evidence: [foreign],
-    remedy:
-      "Nothing was changed. Move it away, or choose another etcd.data_dir. If it is the right data, run `agent up --adopt`.",
+    remedy: renamed
+      ? `Nothing was changed. A member cannot be renamed: set node.name = "${label.member}", or discard its data with \`agent reset --delete-etcd-data\`.`
+      : "Nothing was changed. Move it away, or choose another etcd.data_dir. If it is the right data, run `agent up --adopt`.",
   });
 }
 

@@ -37,3 +37,12 @@ test("a file that is put into etcd's directory later is only warned of", async (
   writeFileSync(join(directory, "snapshot.db"), "");
   expect(await take(directory)).toEqual([expect.stringContaining("also holds snapshot.db")]);
 });
+
+test("the node's own data under another name is refused with the name that it had", async () => {
+  const label = { version: 1, id: "ours", member: "old", firstMembers: [], authorities: {} };
+  const directory = tempDirectory({ "member/wal/0": "", "node-agent.json": JSON.stringify(label) });
+  const resource = etcdData({ directory, mountPoint: "/", member: "new", firstMembers: [], authorities: [] }, {});
+  const remedyWith = (memory) => etcdDataKind.vet(resource, { memory }).catch(({ remedy }) => remedy);
+  expect(await remedyWith({ id: "ours" })).toContain('node.name = "old"');
+  expect(await remedyWith(undefined)).toContain("Move it away");
+});
