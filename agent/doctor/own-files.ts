@@ -12,8 +12,8 @@ function withOwner(cause: RootCause, { files, drift }: AgentRecords): RootCause 
   const named = new Set(text.match(/\/[\w./@-]*\w/g));
   const path = files.find((file) => named.has(file) && !drift.some((edited) => edited.path === file));
   if (!path) return cause;
-  const remedy = `${cause.remedy} (To change ${path} for good, change the agent's config: \`agent up\` undoes edits.)`;
-  return { ...cause, remedy };
+  const owner = `the agent writes ${path}: to change it for good, change the config and run \`agent up\``;
+  return { ...cause, evidence: [...cause.evidence, owner] };
 }
 
 /** An edited file is evidence for an error that names the file, or a unit which reads it. */

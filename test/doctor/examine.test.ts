@@ -80,7 +80,7 @@ test("a check that hangs or throws could not tell, unless a cause blocks it, and
   expect(cleaned).toEqual(["pod"]);
 });
 
-test("a remedy says when its file comes from the config, unless the fault is an edit of that file", async () => {
+test("a finding says when its file comes from the config, unless the fault is an edit of that file", async () => {
   const files = ["/etc/ours.toml", "/etc/edited.toml"];
   const agent = { ...given.agent, files, drift: [{ path: "/etc/edited.toml", change: ["+x"], readers: [] }] };
   const naming = (path) =>
@@ -88,10 +88,9 @@ test("a remedy says when its file comes from the config, unless the fault is an 
       run: async () => ({ summary: `a key is wrong in ${path}.`, evidence: [], remedy: "Correct it." }),
     });
   const { causes } = await examine([...files, "/etc/ours.toml.bak"].map(naming), { ...given, agent });
-  expect(causes.map(({ remedy }) => remedy)).toEqual([
-    "Correct it. (To change /etc/ours.toml for good, change the agent's config: `agent up` undoes edits.)",
-    "Correct it.",
-    "Correct it.",
+  expect(causes.map(({ evidence }) => evidence)).toEqual([
+    ["the agent writes /etc/ours.toml: to change it for good, change the config and run `agent up`"],
+    ["since the node last worked, /etc/edited.toml has changed:", "  +x"],
+    [],
   ]);
-  expect(causes[1].evidence).toEqual(["since the node last worked, /etc/edited.toml has changed:", "  +x"]);
 });
