@@ -76,7 +76,8 @@ export async function unitFailure(
   signal: AbortSignal,
   fallback?: string,
 ): Promise<Failure> {
-  const log = await journal(unit, 300, signal);
+  // A program that refuses a flag may follow that with hundreds of lines of usage, at each start.
+  const log = await journal(unit, 2000, signal);
   const latest = lastWords(lastRun(log));
   // The journal may put what a program said after systemd's notice of its end.
   const evidence = latest.length > 0 ? latest : lastWords(log);
