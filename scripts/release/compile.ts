@@ -8,6 +8,8 @@ const FLAGS = [
   "--compile",
   // Bytecode, and a chunk for each command, bring start-up from 200 ms to about 15.
   ...["--minify", "--bytecode", "--format=esm", "--splitting", "--sourcemap"],
+  // Most code runs once, so compiling it early wastes a quarter of a run's CPU. Much higher slows a large config.
+  "--compile-jit-policy=20",
   // Without --aot this drops only Bun's own command-line tools, 70 MB, and none of the APIs.
   "--trim",
   // Otherwise the binary would take settings, and run code, from whatever directory root starts it in.
