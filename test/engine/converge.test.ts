@@ -184,3 +184,11 @@ test("a resource that changes its kind is removed as what it last was", async ()
   await machine.up([note("a", "1"), note("b", "1", { kind: "kept" })]);
   expect(await machine.up([])).toEqual(["remove a"]);
 });
+
+test("a new kind inherits the memory of the last, unless that one never removes", async () => {
+  const machine = await machineWith([note("ca", "1", { kind: "kept" }), note("plain", "1", { kind: "late" })]);
+  const inherited = {};
+  machine.onClaim = (id, memory) => Object.assign(inherited, { [id]: memory });
+  await machine.up([note("ca", "2"), note("plain", "2")]);
+  expect(inherited).toStrictEqual({ ca: undefined, plain: "plain" });
+});

@@ -13,7 +13,10 @@ export function fakeMachine() {
     prepare: async ({ id }, context) => machine.onPrepare?.(id, context),
     observe: async ({ id, content }) =>
       machine.notes[id] === content ? undefined : { action: id in machine.notes ? "update" : "create" },
-    claim: async ({ id }) => id,
+    claim: async ({ id }, { memory }) => {
+      machine.onClaim?.(id, memory);
+      return id;
+    },
     apply: ({ id, content }, _context, { action }) => act(`${action} ${id}`, () => (machine.notes[id] = content)),
     settle: async ({ teaches }, { learn }) => teaches && learn(teaches),
     remove: (id) => act(`remove ${id}`, () => delete machine.notes[id]),
