@@ -12,7 +12,7 @@ function withOwner(cause: RootCause, { files, drift }: AgentRecords): RootCause 
   const named = new Set(text.match(/\/[\w./@-]*\w/g));
   const path = files.find((file) => named.has(file) && !drift.some((edited) => edited.path === file));
   if (!path) return cause;
-  const owner = `the agent writes ${path}: to change it for good, change the config and run \`agent up\``;
+  const owner = `\`agent up\` writes ${path} from the agent's config, and undoes any edit of it`;
   return { ...cause, evidence: [...cause.evidence, owner] };
 }
 

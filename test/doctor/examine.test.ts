@@ -89,7 +89,7 @@ test("a finding says when its file comes from the config, unless the fault is an
     });
   const { causes } = await examine([...files, "/etc/ours.toml.bak"].map(naming), { ...given, agent });
   expect(causes.map(({ evidence }) => evidence)).toEqual([
-    ["the agent writes /etc/ours.toml: to change it for good, change the config and run `agent up`"],
+    ["`agent up` writes /etc/ours.toml from the agent's config, and undoes any edit of it"],
     ["since the node last worked, /etc/edited.toml has changed:", "  +x"],
     [],
   ]);

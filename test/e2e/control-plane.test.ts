@@ -250,7 +250,7 @@ test("an API server that has never started is mended by correcting its config", 
   await node.configure(BASE, { control_plane: { api_server: { flags: { "no-such-flag": true } } } });
   expect((await node.failUp()).cause).toMatchObject({
     summary: expect.stringContaining("kube-apiserver"),
-    evidence: expect.arrayContaining([expect.stringMatching(/the agent writes \S+kube-apiserver.yaml/)]),
+    evidence: expect.arrayContaining([expect.stringMatching(/kube-apiserver.yaml from the agent's config/)]),
   });
   const { findings } = JSON.parse((await node.agent("doctor", "--json")).stdout);
   expect(findings.filter(({ severity }) => severity === "error").map(({ id }) => id)).toEqual(["flag-unknown"]);
