@@ -128,6 +128,7 @@ function asPod(node: NodeSpec, image: string, command: string[], restartOn: Reso
   });
   const fields = {
     name,
+    nodeName: node.name,
     directory: manifestDirectory(node),
     manifest,
     criSocket: criSocket(node),

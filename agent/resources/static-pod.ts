@@ -3,25 +3,24 @@ import { type Cri, connectCri, type Sandbox } from "../clients/cri.ts";
 import { readText, writeAtomically } from "../clients/files.ts";
 import { NotYet } from "../clients/patience.ts";
 import { lastWords } from "../clients/systemd.ts";
+import { sleep } from "../clients/time.ts";
 import { fingerprint } from "../data.ts";
 import { Exit, errorMessage, Failure } from "../errors.ts";
 import { type FileResource, file, fileKind } from "./file.ts";
 import { type Probe, runProbe, whileAlive } from "./health.ts";
 import { kubeletComplaint } from "./node/complaint.ts";
-import { INPUTS_ANNOTATION, retire } from "./node/outgoing-pod.ts";
+import { awaitStop, dislodge, INPUTS_ANNOTATION, type PodName, restartKubelet } from "./node/outgoing-pod.ts";
 import { type Claimed, claimPaths, restorePaths } from "./originals.ts";
 import { type Kind, type Placement, place, type Resource, type View } from "./resource.ts";
 
 /** A static pod of one container runs, with its present inputs, and answers. */
-export interface StaticPodResource extends Resource {
+export interface StaticPodResource extends Resource, PodName {
   kind: "static-pod";
-  name: string;
   directory: string;
   /** Has `INPUTS_MARK` as the value of `INPUTS_ANNOTATION`. */
   manifest: string;
   /** Without one, it is enough that it runs. */
   probe?: Probe;
-  criSocket: string;
   timeoutMs: number;
 }
 
@@ -31,8 +30,12 @@ export function staticPod(fields: Omit<StaticPodResource, keyof Resource>, place
   return { ...place("static-pod", `static pod ${fields.name}`, placement), ...fields };
 }
 
-type Placed = Claimed & Pick<StaticPodResource, "name" | "criSocket">;
+type Placed = Claimed & PodName;
 
+/** After a pod has stopped, the kubelet takes this long to be done with it, and shows no sign of when it is. */
+const TIDY_UP_MS = 1500;
+/** Twice the longest that the kubelet puts a pod off. */
+const ADMISSION_MS = 30_000;
 const PULL_PATIENCE_MS = 120_000;
 
 export const staticPodKind: Kind<StaticPodResource, Placed> = {
@@ -46,28 +49,39 @@ export const staticPodKind: Kind<StaticPodResource, Placed> = {
 
   async claim(resource, view) {
     const claims = await claimPaths([manifestFile(resource, view).path], view.memory?.claims);
-    return { name: resource.name, criSocket: resource.criSocket, claims };
+    return { name: resource.name, nodeName: resource.nodeName, criSocket: resource.criSocket, claims };
   },
 
   async apply(resource, context, { action }) {
     const { path, content, mode } = manifestFile(resource, context);
-    const write = (): Promise<void> => writeAtomically(path, content, mode);
-    const hash = hashOf(resource, context);
-    // Even a manifest that is missing may have left its pod behind.
-    if (action === "start") return retire({ ...resource, successor: hash }, context, write);
+    if (action !== "restart") return writeAtomically(path, content, mode);
     // A pod that arrives while the one it replaces is still stopping is put off for 10 to 15 s, in which the other
     // parts lose their leases. So a stand-in, as good as the real one should this run die, takes that delay.
+    const hash = hashOf(resource, context);
     const standIn = `stand-in-${hash}`;
     await writeAtomically(path, content.replace(hash, standIn), mode);
-    await retire({ ...resource, successor: standIn }, context, write);
+    const old = await awaitStop(resource, standIn, context.signal);
+    if (old === "stopped") await sleep(TIDY_UP_MS, context.signal);
+    await writeAtomically(path, content, mode);
+    if (old === "idle" || old === "busy") await dislodge(resource, hash, context);
   },
 
-  settle(resource, context) {
+  async settle(resource, context) {
     const { name, probe, criSocket, timeoutMs } = resource;
     const cri = connectCri(criSocket, context.signal);
+    const hash = hashOf(resource, context);
+    // A killed run, or a deleted manifest, may have left an old pod. No guard is held now, so one that works is left be.
+    if ((await awaitStop(resource, hash, context.signal)) === "idle") await dislodge(resource, hash, context);
+
+    let nudged = false;
     let attemptsAtFirst: number | undefined;
     return whileAlive("kubelet.service", context, timeoutMs, async (waitedMs) => {
-      const container = await newestContainer(cri, name, hashOf(resource, context));
+      const { pods, container } = await podsWith(cri, name, hash);
+      // An old pod that never got a sandbox holds the name too, and the runtime shows nothing of it.
+      if (pods === 0 && waitedMs > ADMISSION_MS && !nudged) {
+        nudged = true;
+        await restartKubelet(`the kubelet does not start ${name}`, context);
+      }
       attemptsAtFirst ??= container?.attempt;
       if (container?.exited && container.attempt > (attemptsAtFirst ?? 0)) throw await crashed(name, container);
 
@@ -96,7 +110,9 @@ export const staticPodKind: Kind<StaticPodResource, Placed> = {
   // Whatever takes its place needs its port.
   async remove({ claims, ...pod }, context) {
     await restorePaths(claims);
-    if (!Object.values(claims).some(Boolean)) await retire(pod, context);
+    if (Object.values(claims).some(Boolean)) return;
+    const old = await awaitStop(pod, undefined, context.signal);
+    if (old === "idle" || old === "busy") await dislodge(pod, undefined, context);
   },
 };
 
@@ -118,8 +134,8 @@ interface PodContainer {
   exited: boolean;
 }
 
-/** Only in the pod that has `hash`: the old pod would pass any probe. */
-async function newestContainer(cri: Cri, name: string, hash: string): Promise<PodContainer | undefined> {
+/** How many pods have `hash`, and the newest container in them. The old pod would pass any probe. */
+async function podsWith(cri: Cri, name: string, hash: string): Promise<{ pods: number; container?: PodContainer }> {
   const [sandboxes, containers] = await Promise.all([cri.sandboxes(), cri.containers()]).catch((error) => {
     throw new NotYet(Exit.service, {
       id: "service-silent",
@@ -129,13 +145,14 @@ async function newestContainer(cri: Cri, name: string, hash: string): Promise<Po
   });
   const isOurs = ({ ready, annotations }: Sandbox): boolean => ready && annotations[INPUTS_ANNOTATION] === hash;
   const pods = sandboxes.filter(isOurs);
-  return containers
+  const [container] = containers
     .flatMap((container) =>
       pods
         .filter(({ id }) => id === container.sandboxId && container.name === name)
         .map((sandbox) => ({ ...container, sandbox })),
     )
-    .sort((a, b) => b.attempt - a.attempt)[0];
+    .sort((a, b) => b.attempt - a.attempt);
+  return { pods: pods.length, container };
 }
 
 async function crashed(name: string, { sandbox, attempt }: PodContainer): Promise<Failure> {

@@ -73,6 +73,7 @@ function asUnit(
 function asStaticPod(node: NodeSpec, part: Part, args: string[], placement: Placement): Running {
   const fields = {
     name: part.name,
+    nodeName: node.name,
     directory: manifestDirectory(node),
     manifest: toYaml(pod(node, part, args)),
     probe: part.probe,

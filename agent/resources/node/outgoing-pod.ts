@@ -1,73 +1,75 @@
-import { type Cri, connectCri } from "../../clients/cri.ts";
+import { connectCri, type Sandbox } from "../../clients/cri.ts";
 import { systemctl, unitState } from "../../clients/systemd.ts";
 import { sleep, stopwatch } from "../../clients/time.ts";
 import type { Context } from "../resource.ts";
 
+/**
+ * A kubelet that has not reached the API server since it started stops no pod, and starts no other of the same name.
+ * So a corrected API server would never run. Only a restart makes that kubelet forget the old pod.
+ */
+
 /** The kubelet restarts a static pod for a changed manifest and for nothing else, so a new certificate must show in it. */
 export const INPUTS_ANNOTATION = "node-agent/inputs";
 
-/** A static pod whose manifest has been changed or removed. */
-export interface OutgoingPod {
+/** A static pod in kube-system, as the runtime knows it. */
+export interface PodName {
   name: string;
+  nodeName: string;
   criSocket: string;
-  /** The inputs of the pod that has taken its place. */
-  successor?: string;
+}
+
+/** The sandboxes of a pod whose manifest has been changed or removed. */
+interface Outgoing {
+  ids: string[];
+  /** A container runs in one of them. */
+  busy: boolean;
 }
 
 const KUBELET = "kubelet.service";
 const STOP_TIMEOUT_MS = 45_000;
 /** A kubelet that means to stop a pod is not this slow about one in which nothing runs. */
 const IDLE_TIMEOUT_MS = 10_000;
-/** After a pod has stopped, the kubelet takes this long to be done with it, and shows no sign of when it is. */
-const TIDY_UP_MS = 1500;
 
-/**
- * Sees the pod stopped, then calls `next`. A kubelet that has not reached the API server since it started stops no pod,
- * and starts none of the same name, so a corrected API server would never run. Only a restart makes it forget the pod.
- */
-export async function retire(pod: OutgoingPod, context: Context, next?: () => Promise<void>): Promise<void> {
-  const { signal } = context;
+/** Those that are ready, but for the one whose inputs are `successor`. */
+async function outgoing(pod: PodName, successor: string | undefined, signal: AbortSignal): Promise<Outgoing> {
   const cri = connectCri(pod.criSocket, signal);
-  if ((await look(cri, pod)).ids.length === 0) return next?.();
-  const stuck = await outstaying(cri, pod, signal);
-  if (stuck.length === 0) {
-    if (next) await sleep(TIDY_UP_MS, signal);
-    return next?.();
-  }
-
-  const wasRunning = (await unitState(KUBELET, signal)).activeState === "active";
-  if (wasRunning) {
-    context.log(`the kubelet does not stop the old ${pod.name}, so it is restarted`);
-    await systemctl("stop", KUBELET, signal);
-  }
-  await Promise.allSettled(stuck.map((id) => cri.stopSandbox(id)));
-  await next?.();
-  if (wasRunning) await systemctl("start", KUBELET, signal);
+  const isOutgoing = ({ ready, namespace, name, annotations }: Sandbox): boolean =>
+    ready &&
+    `${namespace}/${name}` === `kube-system/${pod.name}-${pod.nodeName}` &&
+    (successor === undefined || annotations[INPUTS_ANNOTATION] !== successor);
+  const ids = (await cri.sandboxes()).filter(isOutgoing).map(({ id }) => id);
+  const containers = ids.length > 0 ? await cri.containers() : [];
+  return { ids, busy: containers.some(({ sandboxId, running }) => running && ids.includes(sandboxId)) };
 }
 
-/** Gives the sandboxes that are still there once the kubelet has had its time. */
-async function outstaying(cri: Cri, pod: OutgoingPod, signal: AbortSignal): Promise<string[]> {
+/** Gives the kubelet its time to stop the old pod, and says what became of it. */
+export async function awaitStop(
+  pod: PodName,
+  successor: string | undefined,
+  signal: AbortSignal,
+): Promise<"absent" | "stopped" | "idle" | "busy"> {
   const elapsed = stopwatch();
-  let busyAtMs = 0;
+  let [seen, busyAtMs]: [Outgoing | undefined, number] = [undefined, 0];
   for (;;) {
-    const { ids, busy } = await look(cri, pod);
-    if (busy) busyAtMs = elapsed();
-    if (ids.length === 0 || elapsed() > Math.min(STOP_TIMEOUT_MS, busyAtMs + IDLE_TIMEOUT_MS)) return ids;
+    // Should the runtime not answer at all, what comes next says so best.
+    const now: Outgoing | undefined = await outgoing(pod, successor, signal).catch(() => seen);
+    if (!now?.ids.length) return seen ? "stopped" : "absent";
+    seen = now;
+    if (now.busy) busyAtMs = elapsed();
+    if (elapsed() > Math.min(STOP_TIMEOUT_MS, busyAtMs + IDLE_TIMEOUT_MS)) return now.busy ? "busy" : "idle";
     await sleep(100, signal);
   }
 }
 
-/** A runtime that does not answer has no pods: what comes next says best what is wrong with it. */
-async function look(cri: Cri, { name, successor }: OutgoingPod): Promise<{ ids: string[]; busy: boolean }> {
-  const [sandboxes, containers] = await Promise.all([cri.sandboxes(), cri.containers()]).catch(() => [[], []]);
-  const ids = sandboxes
-    .filter((sandbox) => sandbox.ready && sandbox.name.startsWith(`${name}-`))
-    .filter(({ id, annotations }) => {
-      if (annotations["kubernetes.io/config.source"] !== "file") return false;
-      const inputs = annotations[INPUTS_ANNOTATION];
-      // One that another tool wrote is known by its container.
-      return inputs ? inputs !== successor : containers.some((each) => each.sandboxId === id && each.name === name);
-    })
-    .map(({ id }) => id);
-  return { ids, busy: containers.some(({ sandboxId, running }) => running && ids.includes(sandboxId)) };
+/** Stops the old pod in the kubelet's stead. Its manifest must be gone by now, or the kubelet would start it again. */
+export async function dislodge(pod: PodName, successor: string | undefined, context: Context): Promise<void> {
+  await restartKubelet(`the kubelet does not stop the old ${pod.name}`, context);
+  const { ids } = await outgoing(pod, successor, context.signal);
+  for (const id of ids) await connectCri(pod.criSocket, context.signal).stopSandbox(id);
+}
+
+export async function restartKubelet(why: string, { log, signal }: Context): Promise<void> {
+  if ((await unitState(KUBELET, signal)).activeState !== "active") return;
+  log(`${why}, so it is restarted`);
+  await systemctl("restart", KUBELET, signal);
 }

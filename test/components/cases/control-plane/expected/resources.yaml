@@ -944,6 +944,7 @@ static pod kube-apiserver:
   guards:
     - turn to restart
   name: kube-apiserver
+  nodeName: node-1
   directory: /etc/kubernetes/manifests
   manifest: |
     # Written by Node Agent, which undoes edits to this file. Change its config instead.
@@ -1074,6 +1075,7 @@ static pod kube-controller-manager:
   guards:
     - turn to restart
   name: kube-controller-manager
+  nodeName: node-1
   directory: /etc/kubernetes/manifests
   manifest: |
     # Written by Node Agent, which undoes edits to this file. Change its config instead.
@@ -1198,6 +1200,7 @@ static pod kube-scheduler:
   guards:
     - turn to restart
   name: kube-scheduler
+  nodeName: node-1
   directory: /etc/kubernetes/manifests
   manifest: |
     # Written by Node Agent, which undoes edits to this file. Change its config instead.
