@@ -70,7 +70,7 @@ export async function converge(run: Run): Promise<Resource[]> {
       const former = ledger.entries.get(resource.id);
       // What one kind never removes, such as a CA, is not the next kind's to remove. That finds it as the host's own.
       if (former && kind.remove && !kindOf(kinds, former).remove) former.memory = undefined;
-      const earlier = run.partial ? ledger.entries.get(resource.id)?.startedWith : undefined;
+      const earlier = run.partial ? former?.startedWith : undefined;
       const stamps = { ...earlier, ...inputStamps(resource, scheduler.graph, ledger, kinds) };
       const context = contextFor(resource, signal, stamps);
       const change = await kind.observe?.(resource, context);
