@@ -1,4 +1,4 @@
-// Runs the suites that it is given, and ends with one line of totals.
+// Runs the suites that it is given, and ends with what failed and one line of totals.
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,18 +9,13 @@ import { errorMessage } from "../agent/errors.ts";
 import { PROJECT, SHARE_VARIABLE } from "../test/lab/layout.ts";
 import { lockLab, tryLockLab } from "../test/lab/lock.ts";
 import { tearDown } from "../test/lab/teardown.ts";
-
-interface Totals {
-  passed: number;
-  failed: number;
-  skipped: number;
-}
+import { type Outcome, readReport, summarize } from "./test/report.ts";
 
 /** The folders under test/ that use the lab, with the time that one test may take. All other tests are "unit". */
 const LAB_SUITES = { e2e: 300_000, operations: 300_000, faults: 300_000, vm: 900_000 };
 /** It stops the lab, and would take the shared clusters with it at any later point. */
 const FIRST_E2E_FILE = "./test/e2e/lab.test.ts";
-const SUITES: Record<string, () => Promise<Totals>> = {
+const SUITES: Record<string, () => Promise<Outcome>> = {
   unit: runUnit,
   ...mapValues(LAB_SUITES, (timeoutMs, suite) => () => runInLab(suite, timeoutMs)),
 };
@@ -40,27 +35,27 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
   });
 }
 
-const totals: Totals = { passed: 0, failed: 0, skipped: 0 };
+const outcomes: Outcome[] = [];
 for (const [name, runSuite] of Object.entries(SUITES)) {
   if (!names.includes(name)) continue;
-  const suite = await runSuite().catch((error) => {
-    console.error(`The ${name} tests could not run. ${errorMessage(error)}`);
-    return { passed: 0, failed: 1, skipped: 0 };
+  const outcome = await runSuite().catch((error) => {
+    const failure = { test: `the ${name} suite could not run`, message: errorMessage(error) };
+    return { passed: 0, skipped: 0, failures: [failure] };
   });
-  for (const key of ["passed", "failed", "skipped"] as const) totals[key] += suite[key];
+  outcomes.push(outcome);
 }
-console.log(`${totals.passed} passed, ${totals.failed} failed${totals.skipped ? `, ${totals.skipped} skipped` : ""}`);
-process.exit(totals.failed === 0 ? 0 : 1);
+console.log(summarize(outcomes));
+process.exit(outcomes.some(({ failures }) => failures.length > 0) ? 1 : 0);
 
-function runUnit(): Promise<Totals> {
+function runUnit(): Promise<Outcome> {
   return bunTest(testFiles().filter((file) => suiteOf(file) === "unit"));
 }
 
-async function runInLab(suite: string, timeoutMs: number): Promise<Totals> {
+async function runInLab(suite: string, timeoutMs: number): Promise<Outcome> {
   const files = testFiles().filter((file) => suiteOf(file) === suite);
   if (files.length === 0) {
     console.error(`Skipped the ${suite} suite: test/${suite}/ has no test files.`);
-    return { passed: 0, failed: 0, skipped: 1 };
+    return { passed: 0, skipped: 1, failures: [] };
   }
   // One clear refusal, for want of root or of the lock, instead of one from every file.
   lockLab(`process ${process.pid}`).release();
@@ -82,7 +77,7 @@ function suiteOf(file: string): string {
   return Object.keys(LAB_SUITES).find((suite) => file.startsWith(`./test/${suite}/`)) ?? "unit";
 }
 
-async function bunTest(files: string[], flags: string[] = []): Promise<Totals> {
+async function bunTest(files: string[], flags: string[] = []): Promise<Outcome> {
   if (interrupted) throw new Error("The run was interrupted.");
   if (files.length === 0) throw new Error("There are no test files.");
   const directory = await mkdtemp(join(tmpdir(), "node-agent-test-"));
@@ -92,17 +87,16 @@ async function bunTest(files: string[], flags: string[] = []): Promise<Totals> {
     const env = { ...process.env, [SHARE_VARIABLE]: "1" };
     running = Bun.spawn(command, { cwd: PROJECT, env, stdio: ["ignore", "inherit", "inherit"] });
     const exitCode = await running.exited;
-    const suite = countTests((await readText(report)) ?? "");
-    if (exitCode === 0 && suite.passed === 0) throw new Error("No test ran.");
-    // A file that fails to load, an error between tests and a crash are in the exit code, but not always in the report.
-    return exitCode === 0 ? suite : { ...suite, failed: Math.max(suite.failed, 1) };
+    const junit = await readText(report);
+    if (!junit) throw new Error(`bun test exited with ${exitCode}, and wrote no report.`);
+    const outcome = readReport(junit);
+    if (exitCode === 0 && outcome.passed === 0) throw new Error("No test ran.");
+    // An error between tests is in the exit code, but not always in the report.
+    if (exitCode !== 0 && outcome.failures.length === 0) {
+      outcome.failures.push({ test: "outside any test", message: `bun test exited with ${exitCode}.` });
+    }
+    return outcome;
   } finally {
     await rm(directory, { recursive: true });
   }
-}
-
-function countTests(junit: string): Totals {
-  const attribute = (name: string): number => Number(junit.match(`<testsuites [^>]*\\b${name}="(\\d+)"`)?.[1] ?? 0);
-  const [failed, skipped] = [attribute("failures"), attribute("skipped")];
-  return { passed: attribute("tests") - failed - skipped, failed, skipped };
 }
