@@ -2,6 +2,7 @@ import { afterEach, describe, expect, test } from "bun:test";
 import { actionsOf, agentNode, joinSettings } from "../lab/agent.ts";
 import { eventually } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
+import { takePort } from "../lab/squatters.ts";
 
 const lab = await useLab();
 const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
@@ -44,9 +45,8 @@ describe("a join that cannot work says why", async () => {
   });
 
   test("preflight reports all of the host's problems at once", async () => {
-    await node.sh(
-      "mv /usr/sbin/iptables /root/; systemd-run --unit=squatter -p Type=exec systemd-socket-activate -l 10250 true; systemctl mask kubelet",
-    );
+    await node.sh("mv /usr/sbin/iptables /root/; systemctl mask kubelet");
+    await takePort(node, 10250);
     expect(await refusal({ packages: { host_tools: false } })).toEqual([3, "host-unfit"]);
     const evidence = (await node.result()).cause.evidence.join("\n");
     for (const expected of [

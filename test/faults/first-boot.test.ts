@@ -5,6 +5,7 @@ import { merge } from "../../agent/data.ts";
 import { agentNode, joinSettings, roleSettings, toml } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
 import { useLab } from "../lab/shared.ts";
+import { takeDpkgLock } from "../lab/squatters.ts";
 import { doctor, expectCause, recovered } from "./inject.ts";
 
 const lab = await useLab();
@@ -50,11 +51,9 @@ describe("a host with many traps at once", async () => {
       ${rename("Trapped-Node")}
       mount --mkdir -t tmpfs -o noexec none /opt/cni
       ip address delete ${node.ip}/24 dev eth1; ip address add 10.77.0.222/32 dev eth1; ip address add ${node.ip}/24 dev eth1
-      ip route append default via ${lab.gateway.ip}
-      systemd-run --unit=updates perl -e 'open my $file, ">", "/var/lib/dpkg/lock-frontend"; fcntl($file, 6, my $lock = pack("s x30", 1)) or die; sleep 600'`);
-    await eventually("the dpkg lock", async () =>
-      (await node.run(["dpkg", "--configure", "-a"])).stderr.includes("lock"),
-    );
+      ip route append default via ${lab.gateway.ip}`);
+    await takeDpkgLock(node);
+    expect((await node.run(["dpkg", "--configure", "-a"])).stderr).toContain("lock");
     const config = toml(settings, { join: { endpoint: `${cluster.node.name}:6443` } });
     await node.write("/etc/node-agent/config.toml", `\uFEFF${config.replaceAll("\n", "\r\n")}`, 0o600);
 

@@ -1,6 +1,7 @@
 import { describe, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { useLab } from "../lab/shared.ts";
+import { takePort } from "../lab/squatters.ts";
 import { agentWorkers, KUBELET_UNIT, KUBELET_YAML, mint, PROXY_BINDING } from "./cluster.ts";
 import { breakAndMend, dropIn, dropInOf, fault } from "./inject.ts";
 
@@ -84,8 +85,10 @@ describe("the kubelet", () => {
     finds: "cluster-dns-mismatch",
   });
   fault("another program has its port", workers, {
-    inject:
-      "systemctl stop kubelet; systemd-run --unit=squatter -p Type=exec systemd-socket-activate -a -l 10250 true; sleep 0.3",
+    async inject(worker) {
+      await worker.sh("systemctl stop kubelet");
+      await takePort(worker, 10250);
+    },
     mend: "systemctl stop squatter",
     restart: "kubelet",
     finds: "port-taken",
