@@ -224,10 +224,10 @@ describe("azure-control-plane", () => {
 
     await more({ labels: ["pool=a"], "registry-mirrors": [lab.mirror.url] });
     await node.up();
-    expect(await dockerInfo()).toMatchObject({
-      Labels: ["image=own", "pool=a"],
-      RegistryConfig: { Mirrors: [`${lab.mirror.url}/`] },
-    });
+    const { Labels, RegistryConfig } = await dockerInfo();
+    // dockerd gives its labels in a random order.
+    expect(Labels.toSorted()).toEqual(["image=own", "pool=a"]);
+    expect(RegistryConfig.Mirrors).toEqual([`${lab.mirror.url}/`]);
     await more({});
     await node.up();
     expect(JSON.parse((await state())[0])).toEqual(JSON.parse(before[0]));
