@@ -27,17 +27,17 @@ const snapshot = (node) =>
     for save in iptables-save ip6tables-save; do $save | grep -vE '^(#|\\*|COMMIT|:[A-Z]+ ACCEPT)' || true; done
     findmnt -rno TARGET | grep -E 'kubelet/|netns/|containerd/' || true`)
     .then((text) => text.split("\n"));
-/** What a node that has just joined still changes by itself. */
-const UNSTEADY = [
-  // The pod that proved the node may be on its way out.
-  /^ veth|^\/run\/|^\/var\/lib\/cni\/|\/pods\//,
-  // The serving certificate comes with the approver's next round.
-  /\/kubelet-server-/,
-  // kube-proxy follows CoreDNS as it becomes ready.
-  /KUBE-(SVC|SEP)-|kube-dns/,
-];
-const steadySnapshot = async (node) =>
-  (await snapshot(node)).filter((line) => !UNSTEADY.some((pattern) => pattern.test(line)));
+
+/** A node that has just joined still gets its serving certificate, and kube-proxy's rules for CoreDNS. */
+async function waitUntilSettled(node) {
+  await eventually("the serving certificate", async () =>
+    expect(await node.sh("readlink /var/lib/kubelet/pki/kubelet-server-current.pem")).not.toContain("placeholder"),
+  );
+  await admin.kubectl("rollout", "status", "-nkube-system", "--timeout=55s", "deployment/coredns");
+  const { items } = await admin.get("pods", "-nkube-system", "-lk8s-app=kube-dns");
+  for (const { status } of items)
+    await eventually("the rules for CoreDNS", () => node.sh(`iptables-save | grep -F ${status.podIP}:53`));
+}
 
 const KILL_AFTER = 'exec 3< <(exec agent reset --yes 2>&1); grep -qm1 "^✓ $0" <&3; kill -9 $!';
 
@@ -81,13 +81,17 @@ describe("a worker", () => {
     });
     expect(await worker.sh("iptables-save")).toMatch(/(?=.*:KUBE-SERVICES)(?=.*:CNI-DN)(?=.*:NODE-AGENT-REDIRECT)/s);
 
-    const running = await steadySnapshot(worker);
+    await waitUntilSettled(worker);
+    // The pod that proved the node may still be on its way out.
+    const withoutPods = async () =>
+      (await snapshot(worker)).filter((line) => !/^ veth|^\/run\/|^\/var\/lib\/cni\/|\/pods\//.test(line));
+    const running = await withoutPods();
     expect(await refusal(worker)).toBe("not-confirmed");
     const { stdout } = await worker.run(["script", "-qec", "agent reset", "/dev/null"], { input: "n\n" });
     expect(stdout).toMatch(/restore +\/etc\/containerd\/config.toml.*\[y\/N\].*not confirmed/s);
     const { plan } = JSON.parse((await worker.agent("reset", "--dry-run", "--json")).stdout);
     expect(plan.deletes).toContain("/var/lib/kubelet/pki");
-    expect(await steadySnapshot(worker)).toEqual(running);
+    expect(await withoutPods()).toEqual(running);
     expect(await worker.exists("/srv/precious/asked")).toBe(false);
   });
 
