@@ -39,6 +39,7 @@ const outcomes: Outcome[] = [];
 for (const [name, runSuite] of Object.entries(SUITES)) {
   if (!names.includes(name)) continue;
   const outcome = await runSuite().catch((error) => {
+    console.error(`The ${name} tests could not run. ${errorMessage(error)}`);
     const failure = { test: `the ${name} suite could not run`, message: errorMessage(error) };
     return { passed: 0, skipped: 0, failures: [failure] };
   });
