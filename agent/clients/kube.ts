@@ -38,6 +38,9 @@ export class ApiRefusal extends NotYet {
   }
 }
 
+/** An API server authorizes from a cache, which lags behind a new binding and is empty when it starts. */
+export const RIGHTS_LAG_MS = 10_000;
+
 /** A control plane that is still starting refuses for a moment what it will soon allow. */
 const REFUSALS: Record<number, { id: string; summary: string; remedy: string; patienceMs: number }> = {
   401: {
@@ -51,7 +54,7 @@ const REFUSALS: Record<number, { id: string; summary: string; remedy: string; pa
     id: "api-forbidden",
     summary: "does not allow a request",
     remedy: "Have an admin grant that permission.",
-    patienceMs: 10_000,
+    patienceMs: RIGHTS_LAG_MS,
   },
 };
 

@@ -5,7 +5,7 @@ import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { readText } from "../../clients/files.ts";
 import type { Kube } from "../../clients/kube.ts";
-import { refusedWith } from "../../clients/kube.ts";
+import { RIGHTS_LAG_MS, refusedWith } from "../../clients/kube.ts";
 import { NotYet } from "../../clients/patience.ts";
 import { base64 } from "../../data.ts";
 import { Exit, Failure } from "../../errors.ts";
@@ -117,7 +117,7 @@ export async function fetchKeys(kube: Kube, token: string, keyHex: string): Prom
         summary: `the cluster holds no keys for the token ${token.slice(0, 6)}`,
         remedy: "A worker's token will not do. On a control plane, run: agent token create --control-plane",
       };
-      throw new NotYet(Exit.cluster, cause, 3000);
+      throw new NotYet(Exit.cluster, cause, RIGHTS_LAG_MS);
     });
   return unseal(Buffer.from(secret.data?.sealed ?? "", "base64"), keyHex);
 }

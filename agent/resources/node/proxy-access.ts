@@ -1,6 +1,6 @@
-import { connectKube } from "../../clients/kube.ts";
+import { connectKube, RIGHTS_LAG_MS } from "../../clients/kube.ts";
 import { NotYet, until } from "../../clients/patience.ts";
-import { Exit, Failure } from "../../errors.ts";
+import { Exit } from "../../errors.ts";
 import { connectAsNode } from "../join/node-certificate.ts";
 import { type Kind, type Placement, place, type Resource } from "../resource.ts";
 
@@ -30,21 +30,27 @@ export const proxyAccessKind: Kind<ProxyAccessResource, { allowed: true }> = {
       const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
       return (await kube.send<{ status: { allowed: boolean } }>("POST", path, { spec })).status.allowed;
     };
-    const allowed = await until(context, timeoutMs, () =>
-      ask().catch((error) => {
-        // An API that is away must not keep a kube-proxy that worked before from being repaired.
-        if (context.memory && error instanceof NotYet && error.id.startsWith("api-un")) return true;
+    let allowed = context.memory !== undefined;
+    await until(context, timeoutMs, async () => {
+      allowed = await ask().catch((error) => {
+        // An API that is away must not keep a kube-proxy that was last allowed from being repaired.
+        if (allowed && error instanceof NotYet && error.id.startsWith("api-un")) return true;
         if (token && error instanceof NotYet && error.id === "credential-rejected") return false;
         throw error;
-      }),
-    );
-    if (allowed) return context.remember({ allowed });
-    throw new Failure(Exit.cluster, {
-      id: "kube-proxy-forbidden",
-      summary: `${token ? "kube_proxy.token" : "a node of this cluster"} may not watch EndpointSlices, which kube-proxy needs`,
-      remedy: token
-        ? "Give a valid token whose user is bound to the ClusterRole system:node-proxier."
-        : `Set kube_proxy.token or kube_proxy.kubeconfig, or have an admin run: ${BINDING} --group=system:nodes`,
+      });
+      if (!allowed) throw forbidden(token);
     });
+    await context.remember({ allowed: true });
   },
 };
+
+function forbidden(token: string | undefined): NotYet {
+  const cause = {
+    id: "kube-proxy-forbidden",
+    summary: `${token ? "kube_proxy.token" : "a node of this cluster"} may not watch EndpointSlices, which kube-proxy needs`,
+    remedy: token
+      ? "Give a valid token whose user is bound to the ClusterRole system:node-proxier."
+      : `Set kube_proxy.token or kube_proxy.kubeconfig, or have an admin run: ${BINDING} --group=system:nodes`,
+  };
+  return new NotYet(Exit.cluster, cause, RIGHTS_LAG_MS);
+}

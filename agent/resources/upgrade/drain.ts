@@ -45,12 +45,10 @@ export const drainKind: Kind<DrainResource, { occasion: string }> = {
   async apply(resource, context) {
     const { name, occasion, timeoutMs } = resource;
     await using kube = await connectFor(resource, context);
-    await until(context, timeoutMs, () =>
-      drain(kube, name).catch((error) => {
-        if (!refusedWith(error, 403)) throw error;
-        throw needsAdmin(name, "drain-forbidden", "this node's credential may not drain it", error.evidence);
-      }),
-    );
+    await until(context, timeoutMs, () => drain(kube, name)).catch((error) => {
+      if (!refusedWith(error, 403)) throw error;
+      throw needsAdmin(name, "drain-forbidden", "this node's credential may not drain it", error.evidence);
+    });
     await context.remember({ occasion });
   },
 };
@@ -126,12 +124,10 @@ export const uncordonKind: Kind<UncordonResource> = {
 
   async apply(resource, context) {
     await using kube = await connectFor(resource, context);
-    await until(context, resource.timeoutMs, () =>
-      setUnschedulable(kube, resource.name, null).catch((error) => {
-        if (!refusedWith(error, 403)) throw error;
-        context.warn(`if this node is cordoned, have an admin run: kubectl uncordon ${resource.name}`);
-      }),
-    );
+    await until(context, resource.timeoutMs, () => setUnschedulable(kube, resource.name, null)).catch((error) => {
+      if (!refusedWith(error, 403)) throw error;
+      context.warn(`if this node is cordoned, have an admin run: kubectl uncordon ${resource.name}`);
+    });
     await removeFile(CORDONED);
   },
 };
