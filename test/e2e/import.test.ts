@@ -2,7 +2,9 @@ import { expect, test } from "bun:test";
 import { createHash } from "node:crypto";
 import { basename, join } from "node:path";
 import { stringify } from "yaml";
-import { actionsOf, agentNode, artifactSettings } from "../lab/agent.ts";
+import { actionsOf, agentNode, artifactSettings, roleSettings } from "../lab/agent.ts";
+import { adminOf } from "../lab/cluster/admin.ts";
+import { bridgePods, kubeadmInitCommand } from "../lab/cluster/kubeadm-node.ts";
 import { must } from "../lab/command.ts";
 import { MIRROR_ROOT } from "../lab/gateway/services.ts";
 import { KUBERNETES_VERSION, PAUSE_IMAGE } from "../lab/layout.ts";
@@ -125,4 +127,64 @@ test("an etcd member starts from heat-params, with the certificates that are on 
     `started, ${node.ip}, https://${node.ip}:2380`,
   );
   expect([await node.exists("/root/ran"), actionsOf(await node.up())]).toEqual([false, []]);
+});
+
+test("kubeadm's configs give a control plane and a worker, which leave the pod network to the admin", async () => {
+  await using plane = await agentNode(lab, "from-init");
+  await using worker = await agentNode(lab, "from-join");
+  await kubeadmInitCommand(plane, { serviceCidr: "10.120.0.0/16", tuning: "controllers" });
+  await plane.sh("umask 077; agent import /root/kubeadm.yaml >/etc/node-agent/config.toml");
+  await plane.override({ artifacts: roleSettings(lab, "control-plane").artifacts });
+  await plane.up();
+  const admin = adminOf(plane);
+  expect((await admin.get("service", "kubernetes")).spec.clusterIP).toBe("10.120.0.1");
+  expect(await plane.sh("tr '\\0' '\\n' </proc/$(pidof kube-controller-manager)/cmdline")).toContain(
+    "--kube-api-burst=400",
+  );
+
+  const { endpoint, caHash } = await admin.joinSettings();
+  const bootstrapToken = { apiServerEndpoint: endpoint, token: await admin.createToken(), caCertHashes: [caHash] };
+  const joinConfiguration = {
+    apiVersion: "kubeadm.k8s.io/v1beta4",
+    kind: "JoinConfiguration",
+    discovery: { bootstrapToken },
+    nodeRegistration: { kubeletExtraArgs: [{ name: "node-labels", value: "pool=old" }] },
+  };
+  await worker.write("/root/join.yaml", stringify(joinConfiguration), 0o600);
+  await worker.configure({ include: "/root/join.yaml" });
+  await Promise.all([worker.up(), admin.routePods(worker).then((range) => bridgePods(worker, range))]);
+  await admin.runPod(worker);
+  expect((await admin.get("node", worker.name)).metadata.labels.pool).toBe("old");
+  expect([actionsOf(await plane.up()), actionsOf(await worker.up())]).toEqual([[], []]);
+});
+
+test("a master's kube-env gives a control plane on port 443, with the keys of kube-master-certs", async () => {
+  await using plane = await agentNode(lab, "gce-master");
+  const [cert, key, signingKey] = (
+    await plane.sh(`cd $(mktemp -d)
+      openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out crt -days 400 -subj /CN=shop
+      openssl genrsa -traditional -out signing 2048
+      for file in crt key signing; do base64 -w0 $file; echo; done`)
+  ).split("\n");
+  const kubeEnv = {
+    KUBERNETES_MASTER: "true",
+    KUBERNETES_MASTER_NAME: "shop-master",
+    CLUSTER_IP_RANGE: "10.244.0.0/16",
+    SERVICE_CLUSTER_IP_RANGE: "10.121.0.0/20",
+    NETWORK_PROVIDER: "kubenet",
+    CA_CERT: cert,
+  };
+  await plane.write("/root/kube-env", stringify(kubeEnv), 0o600);
+  await plane.write("/root/kube-master-certs", stringify({ CA_KEY: key, SERVICEACCOUNT_KEY: signingKey }), 0o600);
+  const { artifacts, kubernetes } = roleSettings(lab, "control-plane");
+  await plane.configure({ include: ["/root/kube-env", "/root/kube-master-certs"], artifacts, kubernetes });
+  await plane.up();
+
+  const admin = adminOf(plane);
+  await admin.runPod(plane);
+  const readyByName = ["--server=https://127.0.0.1:443", "--tls-server-name=shop-master", "get", "--raw=/readyz"];
+  expect(await admin.kubectl(...readyByName)).toBe("ok");
+  expect((await admin.joinSettings()).caPem.trim()).toBe(atob(cert).trim());
+  expect((await plane.read("/etc/kubernetes/pki/sa.key")).trim()).toBe(atob(signingKey).trim());
+  expect(actionsOf(await plane.up())).toEqual([]);
 });
