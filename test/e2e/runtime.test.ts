@@ -1,4 +1,5 @@
 import { describe, expect, test } from "bun:test";
+import { randomBytes } from "node:crypto";
 import { type AgentNode, actionsOf, agentNode, artifactSettings, joinSettings } from "../lab/agent.ts";
 import { eventually, PAUSE_IMAGE } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
@@ -124,6 +125,28 @@ describe("downloads on a node", async () => {
     });
     const failed = await node.failUp();
     expect([failed.exit, actionsOf(failed)]).toEqual([4, []]);
+  });
+
+  test("a deadline ends a stalled download, and the next run resumes it on another mirror", async () => {
+    const bytes = randomBytes(3e6);
+    const [first, second] = await Promise.all(["first/tool", "second/tool"].map((at) => lab.mirror.publish(at, bytes)));
+    const tool = (urls) => ({ artifacts: { tool: { urls, sha256: Bun.SHA256.hash(bytes, "hex") } } });
+    await lab.mirror.start();
+    await lab.mirror.misbehave({ kind: "stall", afterBytes: 1e6, path: "first/tool", times: 1 });
+    await node.configure(BASE, tool(first), { download: { deadline: "5s" } });
+    expect((await node.failUp()).exit).toBe(4);
+
+    // Only the limit on stalls can end the second request, and only Retry-After keeps a third from coming.
+    await lab.mirror.misbehave({ kind: "status", status: 429, retryAfter: 300, path: "first/tool", times: 1 });
+    await lab.mirror.misbehave({ kind: "stall", path: "second/tool", times: 1 });
+    await node.configure(BASE, tool([first, second]), { download: { stall_timeout: "4s" } });
+    await node.up();
+    expect((await lab.mirror.requests()).map(({ path, status, headers }) => [path, status, headers.range])).toEqual([
+      ["/first/tool", 200, undefined],
+      ["/first/tool", 429, "bytes=1000000-"],
+      ["/second/tool", 0, "bytes=1000000-"],
+      ["/second/tool", 206, "bytes=1000000-"],
+    ]);
   });
 
   test("a digest comes from the mirror's checksum file over HTTPS, and an archive's programs are linked", async () => {

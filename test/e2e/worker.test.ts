@@ -121,6 +121,22 @@ describe("the life of a worker, on a host with no Kubernetes programs and a NAT 
     await eventually("the new limit", async () => (await cluster.get("node", "worker")).status.capacity.pods === "50");
   });
 
+  test.each([
+    ["eks", 255 + 11 * 40],
+    ["aks", 50 + 20 * 40],
+  ])("the %s preset takes its memory off what pods may have", async (reserve, mebibytes) => {
+    await worker.override({
+      kubelet: { reserve, config: { maxPods: 40, evictionHard: { "memory.available": "100Mi" } } },
+    });
+    await worker.up();
+    await eventually("the new reservation", async () => {
+      const { capacity, allocatable } = (await cluster.get("node", "worker")).status;
+      expect(Number.parseInt(capacity.memory, 10) - Number.parseInt(allocatable.memory, 10)).toBe(
+        (mebibytes + 100) * 1024,
+      );
+    });
+  });
+
   test("plan --check reports a hand-edited file, and up repairs it", async () => {
     const path = "/etc/containerd/config.toml";
     const original = await worker.read(path);
