@@ -66,7 +66,7 @@ async function upThroughAFreeze() {
   expect(await run.exited).toMatchObject({ exitCode: 0 });
 }
 
-test("so is the right to drain, and one that never comes leaves the old version and names the admin's command", async () => {
+test("the right to drain is waited for, and without it the old version stays and the admin's command is named", async () => {
   const { kubelet } = await lab.kubernetes("1.33.4");
   await node.configure(BASE);
   await node.override({ kubernetes: { version: kubelet.version }, ...artifactSettings({ kubelet }) });
@@ -82,7 +82,7 @@ test("so is the right to drain, and one that never comes leaves the old version 
   expect(await node.sh("kubelet --version")).toBe(`Kubernetes v${KUBERNETES_VERSION}`);
 });
 
-test("and the right to lift a cordon that a killed upgrade left", async () => {
+test("the right to lift a cordon that a killed upgrade left is waited for", async () => {
   await cluster.kubectl("cordon", node.name);
   await node.write("/var/lib/node-agent/cordoned", "");
   await upThroughAFreeze();

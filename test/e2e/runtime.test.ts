@@ -136,7 +136,7 @@ describe("downloads on a node", async () => {
     await node.configure(BASE, tool(first), { download: { deadline: "5s" } });
     expect((await node.failUp()).exit).toBe(4);
 
-    // Only the limit on stalls can end the second request, and only Retry-After keeps a third from coming.
+    // Only the limit on stalls ends the silent request, and only Retry-After spares the first mirror another.
     await lab.mirror.misbehave({ kind: "status", status: 429, retryAfter: 300, path: "first/tool", times: 1 });
     await lab.mirror.misbehave({ kind: "stall", path: "second/tool", times: 1 });
     await node.configure(BASE, tool([first, second]), { download: { stall_timeout: "4s" } });
