@@ -1,9 +1,19 @@
 import { expect, test } from "bun:test";
 import { NotYet, until } from "../../agent/clients/patience.ts";
+import { manualClock } from "../support/clock.ts";
 
 const notYet = (id, patienceMs) => new NotYet(6, { id, summary: id }, patienceMs);
 const waiter = (signal = new AbortController().signal) => ({ signal, waiting() {} });
 const throwing = (errors) => async () => (errors.length > 0 ? Promise.reject(errors.shift()) : "done");
+
+/** Each attempt takes this long, and no other time passes. */
+function taking(ms, attempt) {
+  const clock = manualClock();
+  return () => {
+    clock.advance(ms);
+    return attempt();
+  };
+}
 
 test("repeats while the answer is not yet, and no other failure is tried again", async () => {
   expect(await until(waiter(), Infinity, throwing([notYet("a"), notYet("b")]))).toBe("done");
@@ -11,15 +21,18 @@ test("repeats while the answer is not yet, and no other failure is tried again",
 });
 
 test.each([
-  ["the timeout", 30, Infinity],
-  ["the cause's own patience", Infinity, 30],
-])("gives up with the last cause at %s", async (_when, timeoutMs, patienceMs) => {
-  const waiting = until(waiter(), timeoutMs, () => Promise.reject(notYet("a", patienceMs)));
-  await expect(waiting).rejects.toMatchObject({ id: "a", evidence: [expect.stringContaining("gave up after")] });
+  ["the timeout", 30, Infinity, 3],
+  ["the cause's own patience", Infinity, 30, 4],
+])("gives up with the last cause at %s", async (_when, timeoutMs, patienceMs, attempts) => {
+  const errors = Array.from({ length: 9 }, () => notYet("a", patienceMs));
+  const last = errors[attempts - 1];
+  await expect(until(waiter(), timeoutMs, taking(10, throwing(errors)))).rejects.toBe(last);
+  expect(last.evidence).toEqual([`gave up after ${attempts * 10} ms`]);
 });
 
 test("patience starts anew with each cause", async () => {
-  expect(await until(waiter(), Infinity, throwing([..."abab"].map((id) => notYet(id, 15))))).toBe("done");
+  const errors = [..."aabbaa"].map((id) => notYet(id, 15));
+  expect(await until(waiter(), Infinity, taking(10, throwing(errors)))).toBe("done");
 });
 
 test("an abort ends the wait with its own reason", async () => {

@@ -4,6 +4,7 @@ import { LINKS } from "../../agent/doctor/chain.ts";
 import { examine } from "../../agent/doctor/examine.ts";
 import { fold } from "../../agent/doctor/fold.ts";
 import { hostProbe } from "../../agent/facts/probe.ts";
+import { manualClock } from "../support/clock.ts";
 
 const given = {
   probe: { ...hostProbe(), uid: 0 },
@@ -64,6 +65,8 @@ test("folding loses nothing and repeats nothing, whatever explains what", () => 
 
 test("a check that hangs or throws could not tell, unless a cause blocks it, and the exam cleans up", async () => {
   const cleaned = [];
+  const clock = manualClock();
+  setImmediate(() => clock.advance(50));
   const hang = ({ cleanUp }) => new Promise(() => cleanUp.defer(() => cleaned.push("pod")));
   const refuse = () => Promise.reject(new Error("no"));
   const { checks } = await examine(
@@ -77,6 +80,7 @@ test("a check that hangs or throws could not tell, unless a cause blocks it, and
     50,
   );
   expect(checks.map(({ status }) => status)).toEqual(["unknown", "unknown", "blocked", "failed"]);
+  expect(checks.slice(0, 2).map(({ why }) => why)).toEqual(["no answer within 50 ms", "no"]);
   expect(cleaned).toEqual(["pod"]);
 });
 

@@ -69,7 +69,7 @@ describe("the lock", () => {
   test("is free once its holder is killed, though a program that it started lives on", async () => {
     const path = `${tempDirectory()}/lock`;
     const script = `await (await import("${import.meta.dir}/../../agent/engine/lock.ts")).tryLock("${path}");
-      const child = Bun.spawn(["sleep", "10"]); console.log(child.pid); await child.exited;`;
+      const child = Bun.spawn(["sleep", "600"]); console.log(child.pid); await child.exited;`;
     await using holder = Bun.spawn([process.execPath, "-e", script]);
     const child = Number.parseInt(Buffer.from((await holder.stdout.getReader().read()).value).toString(), 10);
     using _child = { [Symbol.dispose]: () => process.kill(child) };

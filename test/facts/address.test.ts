@@ -9,7 +9,7 @@ const noDns = () => Promise.reject(new Error("EAI_AGAIN"));
 async function wait(
   host,
   wishes,
-  { timeoutMs = 3000, resolve = noDns, onWait = () => {}, signal = new AbortController().signal } = {},
+  { timeoutMs = Infinity, resolve = noDns, onWait = () => {}, signal = new AbortController().signal } = {},
 ) {
   const reasons = [];
   const waiting = (reason) => {

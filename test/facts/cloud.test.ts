@@ -6,7 +6,7 @@ import { fakeHost } from "../support/host.ts";
 
 const waiter = { signal: new AbortController().signal, waiting: () => {} };
 const connect = (provider, { url }, more = {}) =>
-  connectCloud(provider, cloud.parse({ metadata_url: url, timeout: "3s", ...more }), waiter);
+  connectCloud(provider, cloud.parse({ metadata_url: url, timeout: "1m", ...more }), waiter);
 const dmi = (fields) =>
   fakeHost(
     Object.fromEntries(Object.entries(fields).map(([name, value]) => [`/sys/class/dmi/id/${name}`, `${value}\n`])),
@@ -101,11 +101,13 @@ test("another cloud's service, and one that is down, are told apart", async () =
   });
 });
 
-test("a config drive gives OpenStack's facts with no service", async () => {
+test("a config drive gives OpenStack's facts without asking the service", async () => {
   const drive = {
     "openstack/latest/meta_data.json": Buffer.from('{"uuid": "u-1", "hostname": "a.novalocal"}'),
     "ec2/latest/meta-data.json": Buffer.from('{"local-ipv4": "10.0.0.7"}'),
   };
-  const metadata = connectCloud("openstack", cloud.parse({ metadata_url: "http://127.0.0.1:1" }), waiter, drive);
+  await using mock = startCloud({ cloud: "openstack" });
+  const metadata = connectCloud("openstack", cloud.parse({ metadata_url: mock.url }), waiter, drive);
   expect(await metadata.facts()).toMatchObject({ privateIp: "10.0.0.7", providerId: "openstack:///u-1" });
+  expect(mock.requests()).toEqual([]);
 });

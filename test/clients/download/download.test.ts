@@ -1,8 +1,12 @@
 import { describe, expect, test } from "bun:test";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
+import { advanceStallClock, manualClock } from "../../support/clock.ts";
 import { digestOf, downloadSite } from "../../support/downloads.ts";
 
+/** Compare with toStrictEqual: toEqual overlooks a last request that has no range. */
 const ranges = (mirror) => mirror.requests().map(({ headers }) => headers.range);
 
 /** Leaves what an interrupted run would have. */
@@ -15,28 +19,60 @@ async function expectInstalled(site, source, policy) {
   expect(readFileSync(join(directory, "tool")).equals(site.content)).toBe(true);
 }
 
-describe.concurrent("resuming", () => {
-  test("resumes a cut download from the byte where it stopped", async () => {
-    await using site = await downloadSite();
-    site.mirror.misbehave({ kind: "cut", afterBytes: 110_000 });
-    await expectInstalled(site);
-    expect(ranges(site.mirror)).toEqual([undefined, "bytes=110000-", "bytes=220000-"]);
-    expect(site.seen.waiting).toEqual([`${site.mirror.url}/tool: the connection was cut`]);
-  });
+describe("time limits", () => {
+  const stallMs = 20_000;
 
   test("resumes after a stall", async () => {
     await using site = await downloadSite();
     site.mirror.misbehave({ kind: "stall", afterBytes: 1000, times: 1 });
-    await expectInstalled(site, {}, { http: { stallMs: 100 } });
-    expect(ranges(site.mirror)).toEqual([undefined, "bytes=1000-"]);
+    site.watcher.progress = (bytes) => {
+      if (bytes === 1000 && site.mirror.requests().length === 1) advanceStallClock(stallMs + 1000);
+    };
+    await expectInstalled(site, {}, { http: { stallMs } });
+    expect(ranges(site.mirror)).toStrictEqual([undefined, "bytes=1000-"]);
     expect(site.seen.waiting).toEqual([expect.stringContaining("the transfer stalled")]);
   });
 
   test("never gives up on a transfer that is only slow", async () => {
     await using site = await downloadSite();
-    site.mirror.misbehave({ kind: "rate", bytesPerSecond: 230_000 });
-    await expectInstalled(site, {}, { http: { stallMs: 400 } });
-    expect(site.mirror.requests()).toHaveLength(1);
+    const responses = [];
+    await using server = createServer((_request, response) => {
+      responses.push(response);
+      response.writeHead(200, { "content-length": site.content.length }).flushHeaders();
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    let sent = 0;
+    // Ten pieces, each after half of the silence that is allowed.
+    site.watcher.progress = (bytes) => {
+      if (bytes < sent || sent === site.content.length) return;
+      advanceStallClock(stallMs / 2);
+      sent += 30_000;
+      responses[0][sent < site.content.length ? "write" : "end"](site.content.subarray(bytes, sent));
+    };
+    site.watcher.waiting = (reason) => site.abort.abort(new Error(reason));
+    await expectInstalled(site, { urls: [`http://127.0.0.1:${server.address().port}/`] }, { http: { stallMs } });
+    expect(responses).toHaveLength(1);
+  });
+
+  test("the deadline ends a transfer, and keeps its bytes for a later run", async () => {
+    await using site = await downloadSite();
+    await leavePartial(site, site.content.subarray(0, 1000));
+    site.mirror.misbehave({ kind: "stall", afterBytes: 500, times: 1 });
+    const clock = manualClock();
+    site.watcher.progress = (bytes) => bytes === 1500 && clock.advance(300);
+    expect(await site.failure({}, { deadlineMs: 300 })).toMatchObject({ exit: 4, id: "download-deadline" });
+    await expectInstalled(site);
+    expect(ranges(site.mirror)).toStrictEqual(["bytes=1000-", "bytes=1500-"]);
+  });
+});
+
+describe.concurrent("resuming", () => {
+  test("resumes a cut download from the byte where it stopped", async () => {
+    await using site = await downloadSite();
+    site.mirror.misbehave({ kind: "cut", afterBytes: 110_000 });
+    await expectInstalled(site);
+    expect(ranges(site.mirror)).toStrictEqual([undefined, "bytes=110000-", "bytes=220000-"]);
+    expect(site.seen.waiting).toEqual([`${site.mirror.url}/tool: the connection was cut`]);
   });
 
   test("resumes in a later run after an abort", async () => {
@@ -51,17 +87,7 @@ describe.concurrent("resuming", () => {
     expect(await site.store.fetch(site.source(), site.policy(), watcher).catch((reason) => reason)).toBe("stopped");
     expect(await site.store.find(site.source())).toBeUndefined();
     await expectInstalled(site);
-    expect(ranges(site.mirror)).toEqual([undefined, "bytes=1000-"]);
-  });
-
-  test("the deadline ends a transfer, and keeps its bytes for a later run", async () => {
-    await using site = await downloadSite();
-    await leavePartial(site, site.content.subarray(0, 1000));
-    site.mirror.misbehave({ kind: "stall", afterBytes: 0 });
-    expect(await site.failure({}, { deadlineMs: 300 })).toMatchObject({ exit: 4, id: "download-deadline" });
-    site.mirror.behave();
-    await expectInstalled(site);
-    expect(ranges(site.mirror).at(-1)).toBe("bytes=1000-");
+    expect(ranges(site.mirror)).toStrictEqual([undefined, "bytes=1000-"]);
   });
 
   test("one mirror finishes what another began, and a portal's page in between loses nothing", async () => {
@@ -70,7 +96,7 @@ describe.concurrent("resuming", () => {
     site.mirror.misbehave({ kind: "cut", afterBytes: 5000 });
     portal.misbehave({ kind: "html" });
     await expectInstalled(site, { urls: [site.mirror, portal, last].map(({ url }) => `${url}/tool`) });
-    expect(ranges(last)).toEqual(["bytes=5000-"]);
+    expect(ranges(last)).toStrictEqual(["bytes=5000-"]);
   });
 
   test("a download that was complete needs no network", async () => {

@@ -72,5 +72,5 @@ test("headers go to a checksum file only on one of the artifact's own mirrors", 
   site.mirror.misbehave({ kind: "require-header", name: "X-Key", value: "secret" });
   const checksumUrls = [`${elsewhere.url}/absent`, `${site.mirror.url}/SUMS`];
   await site.fetch({ digest: undefined, checksumUrls, headers: { "X-Key": "secret" } }, policy);
-  expect(elsewhere.requests().map(({ headers }) => headers["x-key"])).toEqual([undefined]);
+  expect(elsewhere.requests().map(({ headers }) => headers["x-key"])).toStrictEqual([undefined]);
 });

@@ -3,6 +3,7 @@ import { fetchBytes } from "../../../agent/clients/download/bytes.ts";
 import { statusProblem } from "../../../agent/clients/download/problem.ts";
 import { startProxy } from "../../lab/mirror/proxy.ts";
 import { createTestCa } from "../../support/certificates.ts";
+import { manualClock } from "../../support/clock.ts";
 import { digestOf, downloadSite } from "../../support/downloads.ts";
 
 const statuses = (mirror) => mirror.requests().map(({ status }) => status);
@@ -42,18 +43,6 @@ describe.concurrent("what may pass", () => {
     expect([statuses(site.mirror), statuses(second)]).toEqual([[429], [500, 500, 200]]);
   });
 
-  test.each([0, 700])("stops at a deadline of %d ms, even within a Retry-After", async (deadlineMs) => {
-    await using site = await downloadSite();
-    site.mirror.misbehave({ kind: "status", status: 503, retryAfter: 60 });
-    expect(await site.failure({}, { deadlineMs })).toMatchObject({
-      exit: 4,
-      id: "download-deadline",
-      evidence: [`${site.mirror.url}/tool   answered 503 (unavailable)`],
-      remedy: expect.stringContaining("download.deadline"),
-    });
-    expect(statuses(site.mirror)).toEqual([503]);
-  });
-
   test("an abort ends the wait with its reason", async () => {
     await using site = await downloadSite();
     site.mirror.misbehave({ kind: "status", status: 503, retryAfter: 60 });
@@ -69,6 +58,20 @@ describe.concurrent("what may pass", () => {
   ])("reads Retry-After: %s by the server's clock", (retryAfter, ms) => {
     expect(statusProblem(503, retryAfter, "Thu, 01 Jan 2026 00:00:00 GMT").retryAfterMs).toBe(ms);
   });
+});
+
+test.each([0, 700])("stops at a deadline of %d ms, even within a Retry-After", async (deadlineMs) => {
+  await using site = await downloadSite();
+  site.mirror.misbehave({ kind: "status", status: 503, retryAfter: 60 });
+  const clock = manualClock();
+  site.watcher.waiting = () => clock.advance(deadlineMs);
+  expect(await site.failure({}, { deadlineMs })).toMatchObject({
+    exit: 4,
+    id: "download-deadline",
+    evidence: [`${site.mirror.url}/tool   answered 503 (unavailable)`],
+    remedy: expect.stringContaining("download.deadline"),
+  });
+  expect(statuses(site.mirror)).toEqual([503]);
 });
 
 describe.concurrent("what is unlikely to pass", () => {
@@ -144,7 +147,7 @@ describe.concurrent("secrets", () => {
     });
     const sent = (mirror) => mirror.requests().map(({ headers }) => [headers.authorization, headers["x-key"]]);
     expect(sent(site.mirror)).toEqual(Array(2).fill([`Basic ${btoa("me:p@ss")}`, "secret"]));
-    expect(sent(cdn)).toEqual([[undefined, undefined]]);
+    expect(sent(cdn)).toStrictEqual([[undefined, undefined]]);
   });
 
   test("a redirect cannot lead to a local file", async () => {

@@ -7,6 +7,16 @@ import { digestOf, downloadSite, tarOf } from "../../support/downloads.ts";
 const modeOf = (path) => fs.statSync(path).mode & 0o7777;
 const changeTimes = (site) => site.filesInStore().map((path) => [path, fs.statSync(path, { bigint: true }).ctimeNs]);
 
+/** File times are only as fine as the kernel's tick, so a change within the same one would not show. */
+async function nextFileTime(scratch) {
+  const touch = () => {
+    fs.utimesSync(scratch, 7, 7);
+    return fs.statSync(scratch, { bigint: true }).ctimeNs;
+  };
+  const start = touch();
+  while (touch() === start) await Bun.sleep(1);
+}
+
 test("stores a bare file as a program, and then needs no network", async () => {
   await using site = await downloadSite();
   expect(await site.store.find(site.source())).toBeUndefined();
@@ -99,7 +109,7 @@ describe("damage", () => {
     await using site = await downloadSite();
     const stored = await site.fetch();
     const whole = site.filesInStore();
-    await Bun.sleep(10); // File times are only as fine as the kernel's tick.
+    await nextFileTime(site.served);
     damage(join(stored.directory, "tool"));
     const before = changeTimes(site);
     expect(await site.store.find(site.source())).toBeUndefined();

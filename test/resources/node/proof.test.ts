@@ -1,8 +1,10 @@
-import { expect, setSystemTime, test } from "bun:test";
+import { afterEach, expect, setSystemTime, test } from "bun:test";
 import { cniConfigInForce, outsideRange } from "../../../agent/resources/node/pod-range.ts";
 import { judgePods, sandboxesSince } from "../../../agent/resources/node/proof.ts";
 import { tempDirectory } from "../../support/directory.ts";
 import { render } from "../../support/render.ts";
+
+afterEach(() => setSystemTime());
 
 const RANGES = ["10.244.1.0/24", "fd00:10:244:1::/64"];
 
@@ -55,6 +57,5 @@ test.each([-1, 1])("when the clock jumps by %d days, old pods stay old and new o
   setSystemTime(now + days * 86_400_000);
   sandboxes.push({ id: "after the jump", createdAtMs: Date.now() });
   const seen = await newSandboxes();
-  setSystemTime();
   expect(seen.map(({ id }) => id)).toEqual(["after the change", "after the jump"]);
 });
