@@ -40,6 +40,7 @@ fuzz("a damaged checksum file", {
     const text = String(damage(CHECKSUMS[name], list).subarray(0, 1e6));
     const digest = parseChecksumFile(text, ["kubelet"]);
     if (!digest) throw new Error("no digest");
+    expect(digest.hex).toMatch(/^([0-9a-f]{64}){1,2}$/);
     expect(text.toLowerCase().includes(digest.hex)).toBe(true);
   },
   refuses: ({ message }) => message === "no digest",

@@ -16,4 +16,5 @@ self.onmessage = ({ data: { name, beats } }) => {
     if (performance.now() - since > STALL_MS) stop("hangs");
     if (process.memoryUsage.rss() - memoryAtStart > MAX_GROWTH_BYTES) stop("takes too much memory");
   }, 50);
+  self.postMessage("watching");
 };

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from "node:crypto";
+import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -8,6 +8,11 @@ import { startMirror } from "../lab/mirror/server.ts";
 
 export function digestOf(content, algorithm = "sha256") {
   return { algorithm, hex: createHash(algorithm).update(content).digest("hex") };
+}
+
+/** Bytes that neither repeat nor compress, and are the same in every run. */
+export function noise(length) {
+  return createHash("shake256", { outputLength: length }).digest();
 }
 
 /** A store, and mirrors on loopback that serve a program at /tool. Declare it with `await using`. */
@@ -24,7 +29,7 @@ export async function downloadSite({ limits, tls } = {}) {
     root,
     abort,
     seen,
-    content: randomBytes(300_000),
+    content: noise(300_000),
     store: openStore(root, limits),
     watcher: {
       signal: abort.signal,

@@ -3,13 +3,12 @@ import { parseDocument } from "../../agent/config/document.ts";
 import { unwrap } from "../../agent/config/envelopes/unwrap.ts";
 import { withIncludes } from "../../agent/config/sources.ts";
 import { EXAMPLE_VARIABLES } from "../../agent/config/variables.ts";
-import { createTestCa } from "./certificates.ts";
 import { DIGEST, TOKEN } from "./config.ts";
+import { ca, client } from "./fixed-credentials.ts";
 
 /** Small configs in other tools' formats, with the awkward values that real ones have. */
 
-export const ca = await createTestCa();
-export const client = await ca.issue(["kubelet"]);
+export { ca, client };
 export const SECRET = "Zq7hunter2Zq7hunter2";
 export const SHA1 = "cd".repeat(20);
 export const TARBALL = "kubernetes-release/release/v1.34.3-gke.4/kubernetes-server-linux-amd64.tar.gz";

@@ -1,11 +1,10 @@
 import { expect, test } from "bun:test";
-import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync, zstdCompressSync } from "node:zlib";
-import { digestOf, downloadSite, tarOf } from "../../support/downloads.ts";
+import { digestOf, downloadSite, noise, tarOf } from "../../support/downloads.ts";
 
-const big = randomBytes(700_000);
+const big = noise(700_000);
 const facts = (content, mode) => ({ sha256: digestOf(content).hex, size: content.length, mode });
 const symlink = (path, linkpath) => ({ path, linkpath, type: "SymbolicLink" });
 const file = { path: "file", content: "x" };
