@@ -6,6 +6,7 @@ import { installKeys, readKeys } from "../../agent/backup/keys.ts";
 import { restoredRevision } from "../../agent/backup/rebuild.ts";
 import { generateKey } from "../../agent/clients/certificates.ts";
 import { createAuthority } from "../../agent/clients/x509.ts";
+import { Failure } from "../../agent/errors.ts";
 import { encryptionKeyName } from "../../agent/resources/pki/encryption.ts";
 import { errorsOf } from "../support/config.ts";
 import { tempDirectory } from "../support/directory.ts";
@@ -36,16 +37,21 @@ const plane = (toml = "", version = "1.33.4") =>
 const objection = (node, backup = BACKUP, present = {}) =>
   requireFit(node, backup, present).then(
     () => "none",
-    ({ id, message, evidence }) => `${id}: ${message}: ${evidence}`,
+    (error) => (error instanceof Failure ? `${error.id}: ${error.message}: ${error.evidence}` : Promise.reject(error)),
   );
 const pem = (text) => `'''\n${text}'''`;
 
 describe("a config", () => {
   test.each([
-    ["is the same", plane(), "none"],
-    ["gives the same CA", plane(`pki.ca.cert = ${pem(OURS["ca.crt"])}\npki.ca.key = ${pem(OURS["ca.key"])}`), "none"],
-    ["widens the pod range", plane('kubernetes.pod_cidr = "10.244.0.0/15"'), "none"],
-    ["is one minor ahead", plane("", "1.34.3"), "none"],
+    ["is the same", plane()],
+    ["gives the same CA", plane(`pki.ca.cert = ${pem(OURS["ca.crt"])}\npki.ca.key = ${pem(OURS["ca.key"])}`)],
+    ["widens the pod range", plane('kubernetes.pod_cidr = "10.244.0.0/15"')],
+    ["is one minor ahead", plane("", "1.34.3")],
+  ])("that %s is accepted", async (_name, node) => {
+    expect(await objection(node)).toBe("none");
+  });
+
+  test.each([
     ["is a minor behind", plane("", "1.32.3"), 'is older; set kubernetes.version = "1.33.4"'],
     ["skips a minor", plane("", "1.35.0"), "skips a minor version"],
     ["has another pod range", plane('kubernetes.pod_cidr = "10.200.0.0/16"'), 'pod_cidr = "10.244.0.0/16"'],
@@ -59,7 +65,7 @@ describe("a config", () => {
     ["keeps the log elsewhere", plane('etcd.flags.wal-dir = "/wal"'), "etcd's log"],
     ["has an external etcd", plane('etcd.endpoints = "http://10.1.0.9:2379"'), "no-etcd-here"],
     ["is a worker's", nodeOf(""), "no-etcd-here"],
-  ])("that %s", async (_name, node, words) => {
+  ])("that %s is refused", async (_name, node, words) => {
     expect(await objection(node)).toContain(words);
   });
 

@@ -52,8 +52,11 @@ test("a file with a digest reaches the image's store, through a bundle too", asy
 test("a private file, and one with no digest, are left for the first boot with a warning", () => {
   const node = nodeOf(`[files]
     "/etc/key" = { urls = "https://a.test/key", sha256 = "${DIGEST}", secret = true }
-    "/etc/plain" = { urls = "https://a.test/plain", secret = false }`);
-  expect(JSON.stringify(needsOf(node, { pull: false }))).not.toContain("a.test");
+    "/etc/plain" = { urls = "https://a.test/plain", secret = false }
+    "/etc/public" = { urls = "https://b.test/public", sha256 = "${DIGEST}", secret = false }`);
+  const needs = JSON.stringify(needsOf(node, { pull: false }));
+  expect(needs).toContain("https://b.test/public");
+  expect(needs).not.toContain("a.test");
   expect(leftToFetch(node)).toEqual([
     "/etc/key is private, so the first boot downloads it",
     "/etc/plain has no digest, so the first boot downloads it",

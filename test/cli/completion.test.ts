@@ -130,5 +130,6 @@ test("an unknown shell is refused with the known ones", () => {
 
 test("--json holds the same script", () => {
   const script = agent("completion", "bash").stdout.trimEnd();
+  expect(script).toMatch(/^complete .* agent$/m);
   expect(JSON.parse(agent("completion", "bash", "--json").stdout)).toEqual({ shell: "bash", script });
 });

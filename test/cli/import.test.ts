@@ -14,7 +14,8 @@ function agentImport(...args) {
 test("prints TOML that means the same as its sources, and apart from it what was dropped", async () => {
   const { exitCode, stdout, stderr } = agentImport("kubelet-config", "kube-env");
   expect(exitCode).toBe(0);
-  expect(await imported({ stdout })).toMatchObject({ data: (await imported(FILES)).data, dropped: [] });
+  const { data, dropped } = await imported({ stdout });
+  expect([data, dropped]).toEqual([(await imported(FILES)).data, []]);
   expect(stderr).toContain("kube-env: dropped KUBELET_ARGS --allow-privileged: the kubelet has no such flag now");
   expect(stderr).not.toContain(SECRET);
 });

@@ -30,6 +30,8 @@ test.each([
   ["Environment=HTTP_PROXY=http://u:hunter22@p", false],
   ["-----BEGIN EC PRIVATE KEY-----\nhunter22\n-----END EC PRIVATE KEY-----", false],
 ])("a diff masks %j, which the config does not know", (before, secret) => {
+  // Known secrets outlast the test that gave them, and would do the masking here.
+  expect(scrub("hunter22")).toBe("hunter22");
   const diff = maskedDiff({ before, after: "", secret });
   expect(diff).toContain("********");
   expect(diff).not.toContain("hunter22");

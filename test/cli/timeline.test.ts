@@ -46,6 +46,8 @@ describe("the timeline", () => {
   });
 
   test("draws a run that took no time", () => {
-    expect(timelineSvg({ outcome: "failed", seconds: 0, steps: [] })).not.toMatch(/NaN|Infinity/);
+    const svg = timelineSvg({ outcome: "failed", seconds: 0, steps: [] });
+    expect(svg).toContain("</svg>");
+    expect(svg).not.toMatch(/NaN|Infinity/);
   });
 });

@@ -13,6 +13,6 @@ test("a check that hangs or throws could not tell, and the others still report",
   expect(findingsOf(results)).toMatchObject([
     finding,
     { severity: "warning", summary: "could not tell whether it works", evidence: ["no answer within 10 ms"] },
-    { id: "could-not-tell" },
+    { id: "could-not-tell", evidence: [expect.stringContaining("JSON")] },
   ]);
 });

@@ -14,6 +14,7 @@ test.each([
   "https://a.example/file?signature=SECRET",
   "-----BEGIN EC PRIVATE KEY-----\nSECRET\n(cut off",
 ])("masks %j", (text) => {
+  expect(redact(text)).toContain("********");
   expect(redact(text)).not.toMatch(/SECRET(?!_)/);
 });
 

@@ -11,6 +11,14 @@ async function machineWith(resources) {
   return machine;
 }
 
+/** False if the power was cut. Any other error is thrown. */
+function finishes(run) {
+  return run.then(
+    () => true,
+    (error) => (error.message === "power cut" ? false : Promise.reject(error)),
+  );
+}
+
 test("a second run does nothing, and a change restarts only what reads it", async () => {
   const machine = await machineWith(node("1"));
   expect(await machine.up(node("1"))).toEqual([]);
@@ -77,9 +85,7 @@ test.each([
     const machine = await machineWith(unit(...(story.before ?? ["1"])));
     if (story.edit) machine.notes.in0 = story.edit;
     restartByItself(machine);
-    finished = await machine.up(unit(...story.during), { cutAfter }).catch((error) => {
-      expect(error.message).toBe("power cut");
-    });
+    finished = await finishes(machine.up(unit(...story.during), { cutAfter }));
     if (story.reboot) restartByItself(machine);
     await machine.up(unit(...story.after));
     expect([cutAfter, machine.services.unit, Object.values(machine.notes)]).toEqual([
@@ -169,14 +175,16 @@ test("plan names exactly what converge then does, and writes nothing", async () 
 
 test("what a kind noted before the first action outlasts a power cut, and is handed back after its files", async () => {
   const resources = [note("file", "ours"), service("sshd", ["file"], { kind: "borrowed" })];
-  for (let cutAfter = 0; cutAfter < 6; cutAfter++) {
+  let cutAfter = 0;
+  for (let finished = false; !finished; cutAfter++) {
     const machine = fakeMachine();
     machine.notes.file = "theirs";
-    await machine.up(resources, { cutAfter }).catch(() => undefined);
+    finished = await finishes(machine.up(resources, { cutAfter }));
     await machine.up(resources);
     expect(await machine.plan([])).toEqual(["remove file", "remove sshd"]);
     expect(await machine.up([])).toEqual(["remove file", "give back sshd as theirs"]);
   }
+  expect(cutAfter).toBeGreaterThan(5);
 });
 
 test("a resource that changes its kind is removed as what it last was", async () => {

@@ -9,7 +9,7 @@ import { tempDirectory } from "../support/directory.ts";
 const job = (id, ms, needs = [], more = {}) => ({ kind: "job", id, ms, needs, ...more });
 
 /** Runs the real engine on a clock that moves only when all work is asleep. Gives the path as "id start-end". */
-async function pathOf(render, { worked = false } = {}) {
+async function pathOf(render, { worked = false, failsWith } = {}) {
   let now = 0;
   const sleepers = [];
   const sleep = (ms) => new Promise((wake) => sleepers.push({ at: now + ms, wake }));
@@ -26,6 +26,7 @@ async function pathOf(render, { worked = false } = {}) {
   const ledger = await openLedger(tempDirectory());
   if (worked) await ledger.recordSuccess([], {});
   let outcome = "running";
+  let failure: Error | undefined;
   converge({
     kinds: { job: kind, download: { ...kind, prepare: ({ fetchMs }) => sleep(fetchMs) } },
     ledger: { ...ledger, save: async () => {} },
@@ -37,7 +38,7 @@ async function pathOf(render, { worked = false } = {}) {
     render: Array.isArray(render) ? () => render : render,
   }).then(
     () => (outcome = "succeeded"),
-    () => (outcome = "failed"),
+    (error) => ([outcome, failure] = ["failed", error]),
   );
   while (outcome === "running") {
     await new Promise(setImmediate);
@@ -45,6 +46,7 @@ async function pathOf(render, { worked = false } = {}) {
     now = next?.at ?? now;
     next?.wake();
   }
+  expect(failure?.message).toBe(failsWith);
   const ms = (seconds) => Math.round(seconds * 1000);
   return resultOf(progress, { outcome }).criticalPath.map(
     ({ id, startSeconds, seconds }) => `${id} ${ms(startSeconds)}-${ms(startSeconds + seconds)}`,
@@ -91,7 +93,7 @@ describe("the critical path", () => {
 
   test("ends at the step that failed, though another stopped later", async () => {
     const resources = [job("a", 10), job("bad", 10, ["a"], { fails: true }), job("slow", 90)];
-    expect(await pathOf(resources)).toEqual(["a 0-10", "bad 10-20"]);
+    expect(await pathOf(resources, { failsWith: "broken" })).toEqual(["a 0-10", "bad 10-20"]);
   });
 
   test("is not given while the run is under way", () => {

@@ -16,6 +16,8 @@ test.each([
 
 test("a pod of a machine that is itself a pod is another pod", () => {
   const machine = `0::/kubepods/pod${UID}/3fa1`;
+  const inner = `${machine}/kubepods/pod${"a".repeat(32)}/77`;
+  expect([podOf(machine), podOf(inner)]).toEqual([expect.any(String), expect.any(String)]);
   expect(podOf(`${machine}/system.slice/ssh.service`)).toBe(podOf(machine));
-  expect(podOf(`${machine}/kubepods/pod${"a".repeat(32)}/77`)).not.toBe(podOf(machine));
+  expect(podOf(inner)).not.toBe(podOf(machine));
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { Failure } from "../../agent/errors.ts";
 import { mustLeave } from "../../agent/resources/upgrade/drain.ts";
 import { checkMove, checkNodes } from "../../agent/resources/upgrade/step.ts";
 
@@ -6,6 +7,7 @@ function refusalOf(check) {
   try {
     check();
   } catch (error) {
+    if (!(error instanceof Failure)) throw error;
     return error.id;
   }
 }

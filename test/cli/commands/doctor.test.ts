@@ -17,7 +17,8 @@ const secretFile = (line) => `${ETCD}files."/etc/a" = { content = "${line}", sec
 
 describe("the config", () => {
   test("is sound on an etcd member, which has no [join]", async () => {
-    expect((await judge(ETCD)).fault).toBeUndefined();
+    const { fault, unread, canRunUp } = await judge(ETCD);
+    expect([fault, unread, canRunUp]).toEqual([undefined, undefined, true]);
   });
 
   test.each([`${ETCD}[[`, `${ETCD}[nodee]`])("is at fault as %j", async (text) => {
@@ -66,8 +67,12 @@ test("a bundle's config has the size of the user's texts, and no signature of a 
     units: { "a.service": { drop_ins: { more: "abc" } } },
     addons: { mine: { manifest: "kind: Secret\n" } },
   };
+  expect(JSON.stringify(outline(config))).not.toContain("private");
   expect(outline(config)).toEqual({
-    files: { "/a": { content: "(2 bytes)", mode: "0600" }, "/b": { urls: [expect.not.stringContaining("private")] } },
+    files: {
+      "/a": { content: "(2 bytes)", mode: "0600" },
+      "/b": { urls: [expect.stringContaining("https://a.test/b")] },
+    },
     hooks: { a: { script: "(7 bytes)" }, b: { command: ["(5 bytes)", "(2 bytes)"] } },
     units: { "a.service": { drop_ins: { more: "(3 bytes)" } } },
     addons: { mine: { manifest: "(13 bytes)" } },

@@ -45,7 +45,8 @@ test("an artifact comes from a registry by the digest of its index, with a token
   await using registry = tokenRegistry(site.content);
   const source = (login) => ({ urls: [registry.url(login)], digest: undefined, arch: "arm64" });
   const denied = await site.failure(source("me:hunter22"));
-  expect([denied.id, denied.evidence.join()]).toEqual(["download-denied", expect.not.stringContaining("hunter22")]);
+  expect(denied).toMatchObject({ id: "download-denied", evidence: [expect.stringContaining("/a/tool")] });
+  expect(denied.evidence.join()).not.toContain("hunter22");
   expect((await site.fetch(source("me:secret"))).digest).toEqual(digestOf(site.content));
 });
 

@@ -88,6 +88,7 @@ test("a choice is a usable local address that the wishes allow", () => {
     const ready = network.interfaces
       .filter(({ up }) => up)
       .flatMap(({ addresses }) => addresses.filter(({ tentative }) => !tentative));
+    expect(choice.ips).not.toBeEmpty();
     for (const ip of choice.ips) {
       expect(ready.map((one) => one.ip)).toContain(ip);
       expect(ip).not.toMatch(/^(127|169\.254|fe80)/);

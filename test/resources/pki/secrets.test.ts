@@ -87,7 +87,9 @@ test.each([["rsa:2048"], ["ec -pkeyopt ec_paramgen_curve:P-384"]])(
 
 test("an external etcd's CA is never generated, and no TLS means no etcd files", async () => {
   const node = newNode();
-  expect((await node.up({}, { usesEtcdTls: false })).changed.join()).not.toContain("etcd");
+  const { changed } = await node.up({}, { usesEtcdTls: false });
+  expect(changed).toContain(`${PKI}/apiserver.crt`);
+  expect(changed.join()).not.toContain("etcd");
   await expect(node.up({}, { externalEtcd: true })).rejects.toThrow("etcd/ca.crt is missing");
   expect((await node.up({ etcd_ca: await newCa() }, { externalEtcd: true })).changed).toEqual([
     `${PKI}/apiserver-etcd-client.crt`,
