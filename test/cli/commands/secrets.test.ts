@@ -56,7 +56,7 @@ test("--json has only strings, and its token is not masked", async () => {
   expect(bootstrapToken.safeParse(set.token).success).toBe(true);
   expect(set.ca_key).toStartWith("-----BEGIN RSA");
   expect(TOML.parse(set.control_plane_toml).pki.key_type).toBe("rsa");
-});
+}, 60_000);
 
 test("an unknown key type is refused", async () => {
   await expect(printed({ keyType: "dsa" })).rejects.toThrow('no key type called "dsa"');

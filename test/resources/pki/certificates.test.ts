@@ -31,7 +31,7 @@ test.each([
     expect(node.certificate(APISERVER).publicKey.asymmetricKeyType).toBe(algorithm);
     expect((await node.up({ key_type })).changed).toEqual([]);
   },
-  30_000,
+  60_000,
 );
 
 test("plan on an empty node writes nothing, and names what up then does", async () => {

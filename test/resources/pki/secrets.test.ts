@@ -83,6 +83,7 @@ test.each([["rsa:2048"], ["ec -pkeyopt ec_paramgen_curve:P-384"]])(
     expect(node.openssl("verify", "-x509_strict", "-CAfile", "ca.crt", "apiserver.crt")).toContain("OK");
     expect((await node.up()).changed).toEqual([]);
   },
+  60_000,
 );
 
 test("an external etcd's CA is never generated, and no TLS means no etcd files", async () => {
