@@ -1,13 +1,15 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { X509Certificate } from "node:crypto";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, bridgePods, eventually, kubeadmJoinCommand, prepareForKubeadm } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
 const plane = await agentNode(lab, "plane");
 const admin = adminOf(plane);
 const BASE = roleSettings(lab, "control-plane");
+const NO_CERTIFICATE = /certificate required|bad certificate|reset by peer/;
 const PARTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /** The process id of each program of the node. */
@@ -29,6 +31,7 @@ const servingCertificate = async (node) =>
 const fetchFrom = (pod, url) => eventually(`${url} from ${pod.name}`, () => pod.exec("wget", "-qO-", "-T2", url));
 
 describe("a cluster made by the agent alone, with static pods", () => {
+  const test = sequence();
   test("plan describes a control plane before there is one", async () => {
     await plane.configure(BASE);
     const { exitCode, stdout, stderr } = await plane.agent("plan");
@@ -62,7 +65,7 @@ describe("a cluster made by the agent alone, with static pods", () => {
     expect(raw).toStartWith("k8s:enc:secretbox:");
     expect(raw).not.toContain("swordfish");
     expect(await plane.sh("ps -o user= -C etcd")).toBe("etcd");
-    expect((await plane.run(["curl", "-sk", `https://${plane.ip}:2379/health`])).exitCode).not.toBe(0);
+    expect((await plane.run(["curl", "-sSk", `https://${plane.ip}:2379/health`])).stderr).toMatch(NO_CERTIFICATE);
     expect(await plane.sh(`etcdctl --endpoints=https://${plane.ip}:2379 member list`)).toContain("plane");
   });
 
@@ -73,9 +76,10 @@ describe("a cluster made by the agent alone, with static pods", () => {
       "cd /etc/systemd/system && systemd-analyze verify $(grep -ls 'Node Agent' *.*)",
     ]);
     expect(verify).toMatchObject({ exitCode: 0, stderr: "" });
-    const open =
-      "find /etc /var/lib/node-agent /var/lib/kubelet/pki /run/node-agent -name store -prune -o -type f -perm -o=r -print0";
-    expect(await plane.sh(`${open} | xargs -0 grep -lE 'PRIVATE KEY|client-key-data|secretbox' || true`)).toBe("");
+    const modes = await plane.sh(`grep -rlE --exclude-dir=store 'PRIVATE KEY|client-key-data|secretbox' \\
+      /etc /var/lib/node-agent /var/lib/kubelet/pki /run/node-agent | xargs stat -c '%A %n'`);
+    expect(modes).toContain("/etc/kubernetes/pki/ca.key");
+    expect(modes.split("\n").filter((line) => /^.{7}r/.test(line))).toEqual([]);
   });
 
   test("a re-run restarts nothing", async () => {
@@ -245,7 +249,7 @@ describe("a cluster made by the agent alone, with static pods", () => {
   });
 });
 
-test("an API server that has never started is mended by correcting its config", async () => {
+sequence()("an API server that has never started is mended by correcting its config", async () => {
   await using node = await agentNode(lab, "typo");
   await node.configure(BASE, { control_plane: { api_server: { flags: { "no-such-flag": true } } } });
   expect((await node.failUp()).cause).toMatchObject({

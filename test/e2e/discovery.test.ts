@@ -1,8 +1,9 @@
 // A discovery URL that works, through a proxy and with TLS, is in examples.test.ts.
-import { expect, test } from "bun:test";
+import { expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { useExtras } from "../lab/extras.ts";
 import { eventually } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -21,7 +22,9 @@ const refusal = async (node, etcd, more = {}) => {
   return [exit, cause.id];
 };
 
-test("an unknown, a full and a reused token are each named, and etcd is not started", async () => {
+const refusals = sequence();
+
+refusals("an unknown, a full and a reused token are each named, and etcd is not started", async () => {
   expect(await refusal(a, { discovery_url: urlOf("token-none") })).toEqual([2, "discovery-unknown"]);
   await put("token-used/_config/size", 1);
   await put("token-used/8e9e05c52164694d", `b=http://${b.ip}:2380`);
@@ -31,7 +34,7 @@ test("an unknown, a full and a reused token are each named, and etcd is not star
 });
 
 // The lab's etcd is 3.5 under another number, so only the agent's own look at a v3 token is run.
-test("a full v3 token is named, and v3 is refused on etcd 3.5", async () => {
+refusals("a full v3 token is named, and v3 is refused on etcd 3.5", async () => {
   await service.sh(
     `etcdctl put /_etcd/registry/token-3/_config/size 1; etcdctl put /_etcd/registry/token-3/members/1 x=http://${b.ip}:2380`,
   );
@@ -43,7 +46,7 @@ test("a full v3 token is named, and v3 is refused on etcd 3.5", async () => {
   ]);
 });
 
-test("a member that still waits for the others is not taken for a reused token", async () => {
+sequence()("a member that still waits for the others is not taken for a reused token", async () => {
   await using waiting = await agentNode(lab, "waiting");
   await using late = await agentNode(lab, "late");
   await put("token-new/_config/size", 2);
@@ -58,7 +61,7 @@ test("a member that still waits for the others is not taken for a reused token",
   expect(actionsOf(await late.up())).toEqual([]);
 });
 
-test("members find each other through SRV records, with TLS", async () => {
+sequence()("members find each other through SRV records, with TLS", async () => {
   await useExtras(lab, service);
   await service.sh(
     "apt-get update; apt-get install -y --no-install-recommends dnsmasq-base; agent secrets --out /root/secrets",

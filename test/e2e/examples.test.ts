@@ -1,17 +1,18 @@
 // Each file of docs/examples/ is the node's config.toml as it stands. A drop-in gives the lab's addresses, secrets and
 // digests. flanneld, cri-dockerd, node-problem-detector, crictl and the clouds' own programs are stand-ins.
-import { afterAll, describe, expect, test } from "bun:test";
+import { afterAll, describe, expect } from "bun:test";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { reservation } from "../../agent/components/reservation.ts";
 import { base64, mapValues, merge, sha256 } from "../../agent/data.ts";
-import { type AgentNode, actionsOf, agentNode, artifactSettings, toml } from "../lab/agent.ts";
+import { type AgentNode, agentNode, artifactSettings, expectSettled, toml } from "../lab/agent.ts";
 import { CONTAINERD_CONFIG } from "../lab/cluster/kubeadm-node.ts";
 import { cniStandIn, FLANNELD, publish, standIn, tarOf, useExtras } from "../lab/extras.ts";
 import { MIRROR_ROOT } from "../lab/gateway/services.ts";
 import { type Admin, adminOf, BUSYBOX_IMAGE, eventually } from "../lab/index.ts";
 import { PROJECT } from "../lab/layout.ts";
 import { loopDisk } from "../lab/node/loop.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { createTestCa } from "../support/certificates.ts";
 import { tempDirectory } from "../support/directory.ts";
@@ -31,11 +32,6 @@ const startedAt = async (node, unit, moment = "ExecMainStart") =>
 async function give(node, example, ...overrides) {
   await node.write("/etc/node-agent/config.toml", await exampleText(example), 0o600);
   await node.override(merge(PATIENCE, ...overrides));
-}
-
-async function expectSettled(node) {
-  expect(actionsOf(await node.up())).toEqual([]);
-  expect(await node.agent("plan", "--check")).toMatchObject({ exitCode: 0 });
 }
 
 /** A cluster's secrets, under the names of the examples' files. */
@@ -65,7 +61,9 @@ const flannelFor = async (subnet) => ({
   },
 });
 
-test("magnum-etcd: two members with supplied certificates find each other through a proxy", async () => {
+const shorterExamples = sequence();
+
+shorterExamples("magnum-etcd: two members with supplied certificates find each other through a proxy", async () => {
   await using service = await agentNode(lab, "discovery");
   await service.configure(
     { role: "etcd", etcd: { tls: false, flags: { "enable-v2": true } } },
@@ -95,6 +93,7 @@ test("magnum-etcd: two members with supplied certificates find each other throug
   const { exitCode, stderr } = await waiting.exited;
   expect([exitCode, stderr]).toEqual([0, expect.not.stringContaining("secret-token")]);
 
+  expect(JSON.stringify(await proxy.requests())).toContain("/v2/keys/secret-token");
   const members = await first.sh("etcdctl member list");
   for (const { ip } of [first, second])
     expect(members).toContain(`started, ${ip}, https://${ip}:2380, https://${ip}:2379`);
@@ -106,6 +105,7 @@ test("magnum-etcd: two members with supplied certificates find each other throug
 });
 
 describe("azure-control-plane", () => {
+  const test = shorterExamples;
   let node: AgentNode;
   let admin: Admin;
   let secrets: Record<string, string>;
@@ -240,12 +240,12 @@ describe("azure-control-plane", () => {
     await node.sh("rm /run/cri-dockerd.sock");
     await eventually("the socket", () => node.exists("/run/cri-dockerd.sock"), 30_000);
     expect(await node.invocation("docker")).not.toBe(before);
+    await node.remove();
   });
-
-  afterAll(() => node.remove(), 60_000);
 });
 
 describe("bare-metal-controller, and the workers on it", () => {
+  const test = sequence();
   let plane: AgentNode;
   let admin: Admin;
   let gke: AgentNode;
@@ -358,7 +358,7 @@ describe("bare-metal-controller, and the workers on it", () => {
     await node.sh("systemctl stop kubernetes.target");
     await eventually(
       "the target's parts to stop",
-      async () => !(await node.run(["pgrep", "-x", "kubelet|kube-proxy|containerd"])).stdout,
+      async () => (await node.run(["pgrep", "-x", "kubelet|kube-proxy|containerd"])).exitCode === 1,
     );
   });
 

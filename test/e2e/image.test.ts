@@ -1,39 +1,47 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { basename } from "node:path";
 import { gzipSync } from "node:zlib";
+import { merge } from "../../agent/data.ts";
 import { actionsOf, agentNode, joinSettings, labSettings, toml } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
 import { KUBERNETES_VERSION } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
-const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const cluster = await lab.sharedCluster();
 const registry = await lab.registry();
 const JOIN = { ...joinSettings(cluster), network: { provider: "bridge" } };
 const BARE = { containerd: "none", images: false };
 
-const imageTar = async (name) => {
-  const url = `${lab.mirror.url}/images/${name}.tar`;
+const imageTar = async (mirror, name) => {
+  const url = `${mirror.url}/images/${name}.tar`;
   return { urls: url, sha256: (await cluster.node.sh(`sha256sum </lab/images/${name}.tar`)).slice(0, 64) };
 };
-const BAKE = toml(labSettings(lab, BARE), {
-  kubernetes: { version: KUBERNETES_VERSION },
-  runtime: { images: { pause: await imageTar("pause") }, registries: { [registry.host]: { insecure: true } } },
-});
+const bakeSettings = async (mirror) =>
+  merge(labSettings({ ...lab, mirror }, BARE), {
+    kubernetes: { version: KUBERNETES_VERSION },
+    runtime: {
+      images: { pause: await imageTar(mirror, "pause") },
+      registries: { [registry.host]: { insecure: true } },
+    },
+  });
 /** The lab's settings less all that a bake remembers, so that only the image can supply the programs. */
 const { artifacts: _artifacts, download: _download, ...atBoot } = labSettings(lab, BARE);
 const AT_BOOT = toml(atBoot, { artifacts: { crictl: { enabled: false } } });
 
-async function blankNode(name) {
+async function blankNode(name, mirror) {
   const node = await agentNode(lab, name, BARE);
   await node.write("/etc/node-agent/config.d/50-lab.toml", AT_BOOT);
-  await node.write("/root/bake.toml", BAKE);
+  await node.write("/root/bake.toml", toml(await bakeSettings(mirror)));
   await node.sh("mv /usr/local/bin/agent /root/; rm /etc/systemd/system/node-agent.service");
   return node;
 }
 
 describe("a baked image", async () => {
-  const node = await blankNode("baked");
+  const test = sequence();
+  const mirror = await lab.otherMirror();
+  const node = await blankNode("baked", mirror);
   const started = () => eventually("the run at boot", async () => (await node.result()).outcome === "succeeded");
 
   test("has the agent, its programs and its images, and nothing running or of its own", async () => {
@@ -43,11 +51,11 @@ describe("a baked image", async () => {
         "systemctl is-enabled node-agent; pidof containerd || true; ls -A -I 'systemd-private-*' /var/lib/node-agent /var/tmp",
       ),
     ).toBe("enabled\n/var/lib/node-agent:\nbaked.json\nstore\n\n/var/tmp:");
+    const files = await node.sh("find /etc /var/lib -not -path '/etc/ssl/*' -not -path '*/snapshots/*' -type f");
+    expect(files).toContain("/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db");
     expect(
-      await node.sh(
-        "find /etc/kubernetes /var/lib/kubelet/* /var/lib/containerd -name uuid -o -name '*.pem' 2>/dev/null || true",
-      ),
-    ).toBe("");
+      files.split("\n").filter((path) => /\/(kubernetes|kubelet|containerd)\/(.*\/)?(uuid|.*\.pem)$/.test(path)),
+    ).toEqual([]);
   });
 
   test("leaves user-data that is not ours alone, says so, and stays startable", async () => {
@@ -74,11 +82,11 @@ describe("a baked image", async () => {
     await node.sh(
       "rm -r /var/lib/cloud; printf x | dd of=$(echo /var/lib/node-agent/store/v1/*runc/files/runc) bs=1 seek=99 conv=notrunc",
     );
-    await lab.mirror.start();
+    await mirror.start();
     await registry.stop();
     await node.reboot();
     await started();
-    expect((await lab.mirror.requests()).map(({ path }) => basename(path))).toEqual([expect.stringMatching(/^runc/)]);
+    expect((await mirror.requests()).map(({ path }) => basename(path))).toEqual([expect.stringMatching(/^runc/)]);
     expect(await node.exists("/run/motd.d/node-agent")).toBe(false);
 
     const { metadata, spec } = await cluster.get("node", "baked-i-0abc");
@@ -118,7 +126,7 @@ describe("a baked image", async () => {
   });
 });
 
-test("on a stock image, the manual's runcmd refuses another binary, and joins with the right one", async () => {
+sequence()("on a stock image, the manual's runcmd refuses another binary, and joins with the right one", async () => {
   const manual = await Bun.file(`${import.meta.dir}/../../docs/images.md`).text();
   const [script] = Bun.YAML.parse(/```yaml\n(runcmd:[^`]*)```/.exec(manual)[1]).runcmd;
   const binary = await Bun.file(`${import.meta.dir}/../../dist/agent`).bytes();
@@ -135,7 +143,9 @@ test("on a stock image, the manual's runcmd refuses another binary, and joins wi
 });
 
 describe("a site with no internet", async () => {
-  const node = await blankNode("site");
+  const test = sequence();
+  const mirror = await lab.otherMirror();
+  const node = await blankNode("site", mirror);
 
   test("an image for arm64 is baked from amd64, and a link cannot lead the bake out of it", async () => {
     const header = "\\177ELF\\2\\1\\1\\0\\0\\0\\0\\0\\0\\0\\0\\0\\2\\0\\267\\0";
@@ -171,7 +181,7 @@ describe("a site with no internet", async () => {
       { urls: `oci://me:hunter22@${source.host}/${blob}`, version: lab.artifacts.runc.version },
       { ca: lab.caPem },
     ];
-    const settings = Bun.TOML.parse(BAKE);
+    const settings = await bakeSettings(mirror);
     const open = await lab.registry();
     await node.write(
       "/root/bake.toml",
@@ -182,7 +192,7 @@ describe("a site with no internet", async () => {
     );
     await node.sh(`/root/agent bundle /root/site.tar --config /root/bake.toml --no-pull --image ${open.image}`);
     expect(await node.sh("tar -xOf /root/site.tar bundle.json")).not.toContain("hunter22");
-    await Promise.all([lab.mirror.stop(), source.stop(), open.stop()]);
+    await Promise.all([mirror.stop(), source.stop(), open.stop()]);
 
     const damaged = await node.run(["/root/agent", "bake", `--bundle=/root/site.tar#sha256=${"0".repeat(64)}`]);
     expect([damaged.exitCode, await node.exists("/var/lib/node-agent/store")]).toEqual([4, false]);
@@ -193,8 +203,7 @@ describe("a site with no internet", async () => {
     await node.write(path, "");
     const cloudConfig = `#cloud-config\n${JSON.stringify({ write_files: [{ path, content: toml(JOIN) }] })}`;
     await node.write("/var/lib/cloud/seed/nocloud/user-data", btoa(cloudConfig));
-    await node.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }");
+    await node.startUnit();
     await cluster.runPod(node, { image: open.image });
-    await lab.mirror.start();
   });
 });

@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test";
+import { expect } from "bun:test";
 import { createHash } from "node:crypto";
 import { basename, join } from "node:path";
 import { stringify } from "yaml";
@@ -8,6 +8,7 @@ import { bridgePods, kubeadmInitCommand } from "../lab/cluster/kubeadm-node.ts";
 import { must } from "../lab/command.ts";
 import { MIRROR_ROOT } from "../lab/gateway/services.ts";
 import { KUBERNETES_VERSION, PAUSE_IMAGE } from "../lab/layout.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { createTestCa } from "../support/certificates.ts";
 import { tempDirectory } from "../support/directory.ts";
@@ -44,13 +45,16 @@ async function credentialsFor(cluster) {
   return { CA_CERT: btoa(cluster.caPem), KUBELET_CERT, KUBELET_KEY, KUBE_PROXY_TOKEN };
 }
 
-test("a node joins from GCE's kube-env alone, with its programs and images from the server tarball", async () => {
-  const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const [first, second] = [sequence(), sequence()];
+
+first("a node joins from GCE's kube-env alone, with its programs and images from the server tarball", async () => {
+  const cluster = await lab.sharedCluster();
+  const mirror = await lab.otherMirror();
   const { kubelet, "kube-proxy": proxy } = lab.artifacts;
   const manifest = join(tempDirectory({ "a.yaml": "image: k8s.gcr.io/pause\n" }), "a.yaml");
   const server = [kubelet.file, proxy.file, join(MIRROR_ROOT, "images/kube-proxy.tar")];
   const [node, credentials, manifestsHash] = await Promise.all([
-    agentNode(lab, "gke"),
+    agentNode({ ...lab, mirror }, "gke"),
     credentialsFor(cluster),
     publishTarball("manifests.tar.gz", "kubernetes", [manifest]),
     publishTarball("server.tar.gz", "kubernetes/server/bin", server),
@@ -62,8 +66,8 @@ test("a node joins from GCE's kube-env alone, with its programs and images from 
     CLUSTER_IP_RANGE: "10.244.0.0/16",
     DNS_SERVER_IP: cluster.dnsIp,
     NETWORK_PROVIDER: "kubenet",
-    SERVER_BINARY_TAR_URL: ["gone/", ""].map((at) => `${lab.mirror.httpsUrl}/${at}${RELEASE}/server.tar.gz`).join(),
-    KUBE_MANIFESTS_TAR_URL: `${lab.mirror.url}/${RELEASE}/manifests.tar.gz`,
+    SERVER_BINARY_TAR_URL: ["gone/", ""].map((at) => `${mirror.httpsUrl}/${at}${RELEASE}/server.tar.gz`).join(),
+    KUBE_MANIFESTS_TAR_URL: `${mirror.url}/${RELEASE}/manifests.tar.gz`,
     KUBE_MANIFESTS_TAR_HASH: manifestsHash,
     KUBE_ADDON_REGISTRY: REGISTRY,
     FEATURE_GATES: "DynamicKubeletConfig=false,RotateKubeletServerCertificate=true",
@@ -75,9 +79,8 @@ test("a node joins from GCE's kube-env alone, with its programs and images from 
   const gce = await lab.cloud({ cloud: "gce", ip: node.ip, attributes });
   const settings = { cloud: { provider: "gce", metadata_url: gce.url }, download: { ca: lab.caPem } };
   await node.override(settings);
-  await lab.mirror.start();
 
-  await node.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }");
+  await node.startUnit();
   await cluster.runPod(node);
   const { metadata, spec, status } = await cluster.get("node", "gke");
   expect([metadata.labels["cloud.google.com/gke-nodepool"], spec.providerID, status.capacity.pods]).toEqual([
@@ -87,7 +90,7 @@ test("a node joins from GCE's kube-env alone, with its programs and images from 
   ]);
   expect(await node.sh("systemctl is-active kube-proxy")).toBe("active");
   expect(await node.read("/home/kubernetes/kube-manifests/kubernetes/a.yaml")).toBe(`image: ${REGISTRY}/pause\n`);
-  const fetched = (await lab.mirror.requests()).filter(({ path }) => !path.startsWith("/gone/"));
+  const fetched = (await mirror.requests()).filter(({ path }) => !path.startsWith("/gone/"));
   const names = fetched.map(({ path }) => basename(path)).sort();
   expect(names).toContain("server.tar.gz.sha1");
   expect(names.filter((name) => !name.endsWith(".sha1"))).toEqual([
@@ -99,18 +102,17 @@ test("a node joins from GCE's kube-env alone, with its programs and images from 
   expect(journal).toMatch(/kube-env from gce: dropped .*--allow-privileged/);
   for (const secret of [credentials.KUBE_PROXY_TOKEN, credentials.KUBELET_KEY]) expect(journal).not.toContain(secret);
 
-  await lab.mirror.stop();
+  await mirror.stop();
   await node.sh("agent import >/root/imported.toml");
   expect(actionsOf(await node.up("--config=/root/imported.toml"))).toEqual([]);
 
   await node.override({ ...settings, kube_proxy: { run: "cluster" } });
-  await node.up().finally(lab.mirror.start);
+  await node.up();
   expect(await node.sh("ctr -n k8s.io images list -q")).toContain(`${REGISTRY}/kube-proxy:v${KUBERNETES_VERSION}`);
   await node.remove();
 });
 
-test("an etcd member starts from heat-params, with the certificates that are on its disk", async () => {
-  await lab.mirror.start();
+second("an etcd member starts from heat-params, with the certificates that are on its disk", async () => {
   await using node = await agentNode(lab, "magnum");
   const ca = await createTestCa();
   const { cert, key } = await ca.issue([node.ip, "127.0.0.1"]);
@@ -129,7 +131,7 @@ test("an etcd member starts from heat-params, with the certificates that are on 
   expect([await node.exists("/root/ran"), actionsOf(await node.up())]).toEqual([false, []]);
 });
 
-test("kubeadm's configs give a control plane and a worker, which leave the pod network to the admin", async () => {
+second("kubeadm's configs give a control plane and a worker, which leave the pod network to the admin", async () => {
   await using plane = await agentNode(lab, "from-init");
   await using worker = await agentNode(lab, "from-join");
   await kubeadmInitCommand(plane, { serviceCidr: "10.120.0.0/16", tuning: "controllers" });
@@ -158,7 +160,7 @@ test("kubeadm's configs give a control plane and a worker, which leave the pod n
   expect([actionsOf(await plane.up()), actionsOf(await worker.up())]).toEqual([[], []]);
 });
 
-test("a master's kube-env gives a control plane on port 443, with the keys of kube-master-certs", async () => {
+first("a master's kube-env gives a control plane on port 443, with the keys of kube-master-certs", async () => {
   await using plane = await agentNode(lab, "gce-master");
   const [cert, key, signingKey] = (
     await plane.sh(`cd $(mktemp -d)

@@ -1,11 +1,12 @@
-import { afterEach, describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { actionsOf, agentNode, joinSettings } from "../lab/agent.ts";
 import { eventually } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { takePort } from "../lab/squatters.ts";
 
 const lab = await useLab();
-const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const cluster = await lab.sharedCluster();
 const { join } = joinSettings(cluster);
 const BRIDGE = { network: { provider: "bridge" } };
 
@@ -21,6 +22,7 @@ async function clientCertificate(subject, days = 1) {
 }
 
 describe("a join that cannot work says why", async () => {
+  const test = sequence();
   const node = await agentNode(lab, "refused");
   const refusal = async (...settings) => {
     await node.configure({ join }, ...settings);
@@ -130,12 +132,10 @@ describe("a join that cannot work says why", async () => {
 });
 
 describe("ways to join", () => {
-  afterEach(async () => {
-    for (const node of lab.nodes()) if (node.name.startsWith("by-")) await node.remove();
-  });
+  const test = sequence();
 
   test("a run that waits for the API says so, holds the lock, and starts over when the config is mended", async () => {
-    const node = await agentNode(lab, "by-ca");
+    await using node = await agentNode(lab, "by-ca");
     const settings = {
       join: { endpoint: cluster.endpoint, token: cluster.token, ca: cluster.caPem },
       node: { name: "n-{{ip_dashed}}" },
@@ -165,7 +165,7 @@ describe("ways to join", () => {
   });
 
   test("by client certificate, and again by token once the node's certificate has expired", async () => {
-    const node = await agentNode(lab, "by-certificate");
+    await using node = await agentNode(lab, "by-certificate");
     const { cert, key } = await clientCertificate("/O=system:bootstrappers:kubeadm:default-node-token/CN=kubelet");
     await node.configure(
       { join: { endpoint: cluster.endpoint, ca: cluster.caPem, client_cert: cert, client_key: key } },
@@ -183,7 +183,7 @@ describe("ways to join", () => {
   });
 
   test("by kubeconfig, which may be deleted afterwards, and a kill is finished by the next run", async () => {
-    const node = await agentNode(lab, "by-kubeconfig");
+    await using node = await agentNode(lab, "by-kubeconfig");
     const clusters = [
       {
         name: "c",
@@ -206,7 +206,7 @@ describe("ways to join", () => {
   });
 
   test("a node that kubeadm joined is taken over only with --adopt, and its pods keep running", async () => {
-    const node = await agentNode(lab, "by-kubeadm");
+    await using node = await agentNode(lab, "by-kubeadm");
     await cluster.join(node);
     await node.write(
       "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf",

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { must } from "../lab/command.ts";
-import { eventually, startLab } from "../lab/index.ts";
+import { eventuallyPasses, startLab } from "../lab/index.ts";
 import { GATEWAY_NAMESPACE, LAB_DIR, LIVE_DIR, nodeId, PREFIX } from "../lab/layout.ts";
 import { useLab } from "../lab/shared.ts";
 
@@ -74,7 +74,7 @@ describe("the lab", () => {
     await lab.stop();
 
     const none = { namespaces: [], mounts: [], cgroups: [], processes: [], files: [] };
-    await eventually("every trace to go", async () => expect(await traces()).toEqual(none), 5000);
+    await eventuallyPasses("every trace to go", async () => expect(await traces()).toEqual(none), 5000);
     await expect(node.run(["true"])).rejects.toThrow("probe is not running");
   });
 });

@@ -5,7 +5,7 @@ import { eventually, KUBERNETES_VERSION, PAUSE_IMAGE } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
-const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const cluster = await lab.sharedCluster();
 const node = await agentNode(lab, "patient");
 const BASE = { ...joinSettings(cluster), network: { provider: "bridge" }, runtime: { pause_image: PAUSE_IMAGE } };
 const FROZEN = "cordons are frozen";
@@ -53,9 +53,9 @@ test("a refusal stands, though the API goes away before the wait ends", async ()
   const run = node.start(["agent", "up"]);
   await run.waitFor(/waiting: .*may not watch EndpointSlices/);
   await node.sh(`iptables -I ${rule}`);
-  const { exitCode } = await run.exited;
+  const { exitCode, stderr } = await run.exited;
   await node.sh(`iptables -D ${rule}`);
-  expect(exitCode).toBe(6);
+  expect([exitCode, stderr]).toEqual([6, expect.stringMatching(/✗.*may not watch EndpointSlices/)]);
 });
 
 async function upThroughAFreeze() {

@@ -1,11 +1,12 @@
-import { afterAll, describe, expect, test } from "bun:test";
+import { afterAll, describe, expect } from "bun:test";
 import { readdir, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { merge, sha256 } from "../../agent/data.ts";
-import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
+import { actionsOf, agentNode, expectSettled, roleSettings } from "../lab/agent.ts";
 import { buildAptRepository } from "../lab/build/packages.ts";
-import { eventually } from "../lab/index.ts";
+import { eventually, eventuallyPasses } from "../lab/index.ts";
 import { loopDisk } from "../lab/node/loop.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const MiB = 2 ** 20;
@@ -34,11 +35,8 @@ const refusal = async (...settings) => {
   await node.configure(BASE, ...settings);
   return (await node.failUp()).cause;
 };
-const expectSettled = async () => {
-  expect(actionsOf(await node.up())).toEqual([]);
-  expect((await node.agent("plan", "--check")).exitCode).toBe(0);
-};
 const holds = () => node.sh("apt-mark showhold");
+const [test, onOtherNodes] = [sequence(), sequence()];
 
 describe("packages", () => {
   const version = (name) => node.sh(`dpkg-query -W -f '\${Version}' ${name}`);
@@ -90,11 +88,11 @@ describe("packages", () => {
     expect([await version("tool"), await holds()]).toEqual(["1.1-1", "sudo"]);
 
     await node.sh("for name in apt-get apt-mark dpkg; do ln -s /bin/false /usr/local/sbin/$name; done");
-    await expectSettled();
+    await expectSettled(node);
     await node.sh("rm /usr/local/sbin/*");
   });
 
-  test("bake installs the tools that a node will need", async () => {
+  onOtherNodes("bake installs the tools that a node will need", async () => {
     await using image = await agentNode(lab, "image", { images: false });
     await image.sh("rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; dpkg --purge iptables");
     await image.configure(BASE, { firewall: { redirects: { a: { port: 1, to: 2 } } } });
@@ -150,7 +148,7 @@ describe("disks", () => {
     expect(await node.sh(`dumpe2fs -h ${blank.path}`)).toMatch(/volume name: +data\n.*Inode size:\s+512/s);
     expect(await node.sh("findmnt -nRlo TARGET,FSTYPE /srv/my-data")).toMatch(/my-data +ext4\n.*inner +ext4/);
     await node.write("/srv/my-data/inner/precious", "kept");
-    await expectSettled();
+    await expectSettled(node);
   });
 
   test("wipes only once, though the disk leaves the config and comes back under another name", async () => {
@@ -177,7 +175,7 @@ describe("disks", () => {
     await up({ disks: { xfs, data: { ...DATA, mount_options: "noexec", grow: true } } });
     expect((await sizeOf("/srv/large")) - before).toBeGreaterThan(390 * MiB);
     expect(await node.sh("findmnt -no OPTIONS /srv/my-data")).toContain("noexec");
-    await expectSettled();
+    await expectSettled(node);
   });
 });
 
@@ -201,7 +199,7 @@ describe("users and sshd", () => {
     expect(await node.sh("getent passwd ops | cut -d: -f5; getent group audit")).toBe(`${COMMENT}\naudit:x:1600:`);
     expect(await node.read("/home/ops/.ssh/authorized_keys")).toContain(`\n${key}\n`);
     expect(await node.sh("sshd -T")).toContain("x11forwarding no");
-    await expectSettled();
+    await expectSettled(node);
   });
 
   test.each([
@@ -221,7 +219,7 @@ describe("users and sshd", () => {
     await up(users, { sshd: { listen: ["{{ip}}", "192.0.2.9"], options: { X11Forwarding: false } } });
     expect(await listening()).toEqual([`${node.ip}:22`, "192.0.2.9:22"]);
     expect(await login(22, "sudo sshd -T")).toContain("x11forwarding no");
-    await expectSettled();
+    await expectSettled(node);
     await up(users);
     expect(await node.read("/etc/ssh/sshd_config")).toBe(main);
     expect(await listening()).toEqual([expect.stringMatching(/^(\*|\[::\]):22$/)]);
@@ -272,7 +270,7 @@ describe("the kernel and the firewall", () => {
     updates: { reboot: false },
     disks: { data: { device: blank.path, mount: "/srv/my-data" } },
   };
-  const rules = () => node.sh("iptables -t nat -S | grep NODE-AGENT || true");
+  const rules = () => node.sh("iptables -t nat -S | sed -n /NODE-AGENT/p");
   const tellPeers = async (host) => {
     await host.write(
       "/etc/systemd/system/peer.socket",
@@ -291,7 +289,7 @@ describe("the kernel and the firewall", () => {
     const { cause } = await node.failUp();
     await node.override({});
     expect(cause.summary).toBe("this kernel has no sysctl net.core.somaxcon");
-    expect(await node.sh("cat /etc/sysctl.d/*.conf || true")).not.toContain("somaxcon");
+    expect(await node.sh("grep -r . /etc/sysctl.d /usr/lib/sysctl.d")).not.toContain("somaxcon");
   });
 
   test("redirects a port, and masquerades all but the excepted", async () => {
@@ -319,6 +317,7 @@ describe("the kernel and the firewall", () => {
   test("all of it is back after a flush, and after a reboot without the agent", async () => {
     await up(SETTINGS);
     const before = await rules();
+    expect(before).toContain("NODE-AGENT-REDIRECT");
     await node.sh("iptables -t nat -F NODE-AGENT-REDIRECT");
     expect(actionsOf(await node.up())).toEqual(["restart node-agent-firewall.service"]);
     expect(await rules()).toBe(before);
@@ -334,8 +333,11 @@ describe("the kernel and the firewall", () => {
 });
 
 // Debian packages dnf and rpm, so the node only has to say that it is of that family.
-test("dnf installs a version, locks it, moves to another, and holds a package during the run", async () => {
-  await up({ packages: { install: ["dnf", "dnf-plugins-core", "rpm", "createrepo-c"] } });
+onOtherNodes("dnf installs a version, locks it, moves to another, and holds a package during the run", async () => {
+  await using node = await agentNode(lab, "rpm", { images: false });
+  await node.sh("rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*");
+  await node.configure(BASE, { packages: { install: ["dnf", "dnf-plugins-core", "rpm", "createrepo-c"] } });
+  await node.up();
   await node.sh(`
     cd /tmp
     for package in tool-1.0 tool-1.1 tool-2.0 guest-1.0 extra-1.0; do
@@ -357,12 +359,14 @@ test("dnf installs a version, locks it, moves to another, and holds a package du
   await upWith({ install: "guest", versions: { tool: "1.*" } });
   await node.sh("dnf -y upgrade");
   expect(await state()).toBe("tool-1.1-1.noarch\ntool-0:1.1-1.*");
-  await expectSettled();
+  await expectSettled(node);
 
   const { steps } = await upWith({ install: "extra", versions: { tool: "1.0-1" }, hold_during_run: "guest" });
   expect(steps.find(({ id }) => id === "holds during the run").action).toBe("run");
-  await eventually("the hold to end", async () => expect(await state()).toBe("tool-1.0-1.noarch\ntool-0:1.0-1.*"));
-  await expect(upWith({ install: "unheard-of" })).rejects.toThrow("Unable to find a match: unheard-of");
+  await eventuallyPasses("the hold to end", async () =>
+    expect(await state()).toBe("tool-1.0-1.noarch\ntool-0:1.0-1.*"),
+  );
+  expect(await upWith({ install: "unheard-of" }).catch(String)).toContain("Unable to find a match: unheard-of");
   await upWith({});
   expect(await state()).toBe("tool-1.0-1.noarch");
 });

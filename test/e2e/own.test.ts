@@ -1,34 +1,38 @@
 // The user's files, units and hooks, on an etcd member, which is the quickest node to bring up.
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { gzipSync } from "node:zlib";
 import { base64 } from "../../agent/data.ts";
-import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
+import { actionsOf, agentNode, expectSettled, roleSettings } from "../lab/agent.ts";
 import { publish, tarOf } from "../lab/extras.ts";
-import { eventually } from "../lab/index.ts";
+import { eventually, eventuallyPasses } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
-const node = await agentNode(lab, "own");
 const BASE = { ...roleSettings(lab, "etcd"), download: { grace: "0", ca: lab.caPem } };
 const ODD = `a b  "c" 'd' $HOME \${HOME} %h %% \\n \\ ; # {{ip}} .. é`;
 
-const up = async (...settings) => {
-  await node.configure(BASE, ...settings);
-  return actionsOf(await node.up());
-};
-const refusal = async (...settings) => {
-  await node.configure(BASE, ...settings);
-  return node.failUp();
-};
-const expectSettled = async () => {
-  expect(actionsOf(await node.up())).toEqual([]);
-  expect((await node.agent("plan", "--check")).exitCode).toBe(0);
-};
-const show = (unit, property) => node.sh(`systemctl show --value -p ${property} '${unit}'`);
+async function ownNode(name) {
+  const node = await agentNode(lab, name, { containerd: "none", images: false });
+  return {
+    node,
+    test: sequence(),
+    async up(...settings) {
+      await node.configure(BASE, ...settings);
+      return actionsOf(await node.up());
+    },
+    async refusal(...settings) {
+      await node.configure(BASE, ...settings);
+      return node.failUp();
+    },
+  };
+}
+
 const service = (command, more = "") =>
   `[Service]\nExecStart=${command}\n${more}\n[Install]\nWantedBy=multi-user.target\n`;
 
-describe("hooks", () => {
+describe("hooks", async () => {
+  const { test, node, up, refusal } = await ownNode("own");
   const note = (word) => `echo ${word} $(cat /etc/greeting 2>/dev/null) $(systemctl is-active etcd) >>/root/order`;
   const settings = {
     files: { "/etc/greeting": { content: "file" } },
@@ -70,12 +74,13 @@ describe("hooks", () => {
       hooks: { slow: { when: "after", script: "sleep 4242 & sleep 4243", timeout: "1s" } },
     });
     expect(cause.summary).toStartWith("hook slow was stopped after 1");
-    await eventually("its end", async () => !(await node.run(["pgrep", "-f", "^sleep 424"])).stdout, 10_000);
+    await eventually("its end", async () => (await node.run(["pgrep", "-f", "^sleep 424"])).exitCode === 1, 10_000);
     expect(await node.sh("ls /run/node-agent")).not.toContain("hook");
   });
 });
 
-describe("files", () => {
+describe("files", async () => {
+  const { test, node, up, refusal } = await ownNode("files");
   const bytes = Buffer.from([0, 255, 13, 10, 128]);
   const oddPath = `/srv/${ODD}/-x`;
   const files = {
@@ -97,7 +102,7 @@ describe("files", () => {
     expect(await node.sh("cd /srv; base64 binary; stat -c '%a %U:%G' binary password; cat filled")).toBe(
       `${base64(bytes)}\n4750 daemon:adm\n600 root:root\n${node.ip}`,
     );
-    await expectSettled();
+    await expectSettled(node);
   });
 
   test("doctor reads the config, sees no drift, and keeps the files out of its bundle", async () => {
@@ -205,7 +210,10 @@ describe("files", () => {
   });
 });
 
-describe("units", () => {
+describe("units", async () => {
+  const { test, node, up, refusal } = await ownNode("units");
+  const show = (unit, property) => node.sh(`systemctl show --value -p ${property} '${unit}'`);
+
   test("systemd reads odd names and values as they were written", async () => {
     const name = "odd:a\\x2db@in.stance.service";
     const content = service("/bin/sleep infinity", "Environment='A=100%% $HOME \"q\"' B=%i");
@@ -222,7 +230,7 @@ describe("units", () => {
     expect(environment.split("\n")).toEqual(expect.arrayContaining(['A=100% $HOME "q"', "B=in.stance"]));
     expect(await show(name, "Description")).toBe(ODD);
     expect((await show(name, "After")).split(" ")).toEqual(expect.arrayContaining(["etcd.service", "dev-null.device"]));
-    await expectSettled();
+    await expectSettled(node);
   });
 
   test("start before or after ours, now and at boot, and a oneshot is not run again", async () => {
@@ -235,10 +243,10 @@ describe("units", () => {
         "late.service": { content: noting("late"), after: "etcd" },
       },
     });
-    await expectSettled();
+    await expectSettled(node);
     expect(await node.read("/run/order")).toBe("early inactive\nlate active\n");
     await node.reboot();
-    await eventually(
+    await eventuallyPasses(
       "both units",
       async () => expect(await node.read("/run/order")).toBe("early inactive\nlate active\n"),
       20_000,
@@ -263,7 +271,7 @@ describe("units", () => {
 
     await up(settings("two"), { units: { "app.service": { enabled: false } } });
     expect(await node.sh("systemctl is-active app || systemctl is-enabled app || true")).toBe("inactive\ndisabled");
-    await expectSettled();
+    await expectSettled(node);
     expect(await up()).toContain("restart etcd.service");
     expect(await show("app", "LoadState")).toBe("not-found");
   });

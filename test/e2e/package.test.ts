@@ -14,7 +14,7 @@ afterAll(() => rmSync(directory, { recursive: true }));
 
 const lab = await useLab();
 const [cluster, deb] = await Promise.all([
-  lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false }),
+  lab.sharedCluster(),
   buildDeb({ binary, architecture: ARCH, directory, fast: true }),
 ]);
 const node = await lab.node("packaged", { containerd: "none" });

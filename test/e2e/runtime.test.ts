@@ -1,18 +1,22 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { randomBytes } from "node:crypto";
 import { type AgentNode, actionsOf, agentNode, artifactSettings, joinSettings } from "../lab/agent.ts";
 import { eventually, PAUSE_IMAGE } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
-const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const cluster = await lab.sharedCluster();
 const BASE = { ...joinSettings(cluster), network: { provider: "bridge" } };
 const PASSWORD = 'p%40ss$w0rd"x';
 
 const loggedIn = await lab.registry({ tls: true, credentials: `puller:${PASSWORD}` });
 const plain = await lab.registry();
 
+const runtimes = sequence();
+
 describe.each(["1.7", "2"])("containerd %s, downloaded onto a node with no images", async (major) => {
+  const test = runtimes;
   let node: AgentNode;
   const containerd = major === "2" ? await lab.containerd2() : lab.artifacts.containerd;
   const settings = {
@@ -75,12 +79,14 @@ describe.each(["1.7", "2"])("containerd %s, downloaded onto a node with no image
 });
 
 describe("downloads on a node", async () => {
-  const node = await agentNode(lab, "fetcher");
+  const test = sequence();
+  const mirror = await lab.otherMirror();
+  const node = await agentNode({ ...lab, mirror }, "fetcher");
   const proxy = await lab.proxy({ credentials: "user:pr%xy$ecret" });
   const proxied = { proxy: { http: proxy.url.replace(/\/\/(.*@)?/, "//user:pr%25xy$ecret@") } };
 
   test("a mirror that sends the wrong bytes ends in exit 4, with nothing installed", async () => {
-    await lab.mirror.misbehave({ kind: "corrupt", path: "kubelet" });
+    await mirror.misbehave({ kind: "corrupt", path: "kubelet" });
     await node.configure(BASE, { download: { grace: "0" } });
     const { exit, cause } = await node.failUp();
     expect([exit, cause.id]).toEqual([4, "download-wrong-digest"]);
@@ -91,14 +97,14 @@ describe("downloads on a node", async () => {
   });
 
   test("a 503 is waited out and a cut is resumed, through a proxy that containerd and the kubelet get too", async () => {
-    await lab.mirror.behave();
-    await lab.mirror.misbehave({ kind: "status", status: 503, path: "kubelet", times: 2 });
-    await lab.mirror.misbehave({ kind: "cut", afterBytes: 5e6, path: "kubelet", times: 3 });
+    await mirror.behave();
+    await mirror.misbehave({ kind: "status", status: 503, path: "kubelet", times: 2 });
+    await mirror.misbehave({ kind: "cut", afterBytes: 5e6, path: "kubelet", times: 3 });
     await node.configure(BASE, proxied);
     const { output } = await node.up();
     expect(output).toMatch(/waiting: .*503/);
     expect(output).not.toContain("ecret");
-    expect(JSON.stringify(await lab.mirror.requests())).toMatch(/bytes=[1-9]\d+-/);
+    expect(JSON.stringify(await mirror.requests())).toMatch(/bytes=[1-9]\d+-/);
     expect(JSON.stringify(await proxy.requests())).toContain("kubelet");
 
     for (const unit of ["containerd", "kubelet"]) {
@@ -121,7 +127,7 @@ describe("downloads on a node", async () => {
     await node.configure(BASE, {
       download: { grace: "0" },
       kubelet: { config: { maxPods: 20 } },
-      artifacts: { tool: { urls: `${lab.mirror.url}/missing`, sha256: "0".repeat(64) } },
+      artifacts: { tool: { urls: `${mirror.url}/missing`, sha256: "0".repeat(64) } },
     });
     const failed = await node.failUp();
     expect([failed.exit, actionsOf(failed)]).toEqual([4, []]);
@@ -129,19 +135,19 @@ describe("downloads on a node", async () => {
 
   test("a deadline ends a stalled download, and the next run resumes it on another mirror", async () => {
     const bytes = randomBytes(3e6);
-    const [first, second] = await Promise.all(["first/tool", "second/tool"].map((at) => lab.mirror.publish(at, bytes)));
+    const [first, second] = await Promise.all(["first/tool", "second/tool"].map((at) => mirror.publish(at, bytes)));
     const tool = (urls) => ({ artifacts: { tool: { urls, sha256: Bun.SHA256.hash(bytes, "hex") } } });
-    await lab.mirror.start();
-    await lab.mirror.misbehave({ kind: "stall", afterBytes: 1e6, path: "first/tool", times: 1 });
+    await mirror.start();
+    await mirror.misbehave({ kind: "stall", afterBytes: 1e6, path: "first/tool", times: 1 });
     await node.configure(BASE, tool(first), { download: { deadline: "5s" } });
     expect((await node.failUp()).exit).toBe(4);
 
     // Only the limit on stalls ends the silent request, and only Retry-After spares the first mirror another.
-    await lab.mirror.misbehave({ kind: "status", status: 429, retryAfter: 300, path: "first/tool", times: 1 });
-    await lab.mirror.misbehave({ kind: "stall", path: "second/tool", times: 1 });
+    await mirror.misbehave({ kind: "status", status: 429, retryAfter: 300, path: "first/tool", times: 1 });
+    await mirror.misbehave({ kind: "stall", path: "second/tool", times: 1 });
     await node.configure(BASE, tool([first, second]), { download: { stall_timeout: "4s" } });
     await node.up();
-    expect((await lab.mirror.requests()).map(({ path, status, headers }) => [path, status, headers.range])).toEqual([
+    expect((await mirror.requests()).map(({ path, status, headers }) => [path, status, headers.range])).toEqual([
       ["/first/tool", 200, undefined],
       ["/first/tool", 429, "bytes=1000000-"],
       ["/second/tool", 0, "bytes=1000000-"],
@@ -158,11 +164,11 @@ describe("downloads on a node", async () => {
       artifacts: { own, etcd: { version: lab.artifacts.etcd.version, sha256: lab.artifacts.etcd.sha256 } },
     });
     await node.override({
-      download: { mirror: lab.mirror.httpsUrl, ca: lab.caPem },
+      download: { mirror: mirror.httpsUrl, ca: lab.caPem },
       artifacts: {
         scheduler: {
-          urls: `${lab.mirror.httpsUrl}/${lab.artifacts["kube-scheduler"].path}`,
-          checksum_urls: `${lab.mirror.httpsUrl}/${lab.artifacts["kube-scheduler"].path}.sha256`,
+          urls: `${mirror.httpsUrl}/${lab.artifacts["kube-scheduler"].path}`,
+          checksum_urls: `${mirror.httpsUrl}/${lab.artifacts["kube-scheduler"].path}.sha256`,
         },
       },
     });

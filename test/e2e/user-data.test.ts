@@ -4,7 +4,7 @@ import { actionsOf, agentNode, joinSettings, toml } from "../lab/agent.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
-const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const cluster = await lab.sharedCluster();
 const CONFIG = toml(joinSettings(cluster), {
   network: { provider: "bridge" },
   node: { labels: { place: "{{region}}" } },
@@ -37,7 +37,7 @@ const ignition = JSON.stringify({
 
 const address = `${await lab.mirror.publish("worker.toml", CONFIG)}#sha256=${Bun.SHA256.hash(CONFIG, "hex")}`;
 
-test.each([
+test.concurrent.each([
   ["a gzipped multipart with CRLF", "azure", gzipSync(multipart), "westeurope", "azure:///subscriptions/"],
   ["an Ignition file", "digitalocean", ignition, "ams3", "digitalocean://2756294"],
   ["a URL with a digest, after a BOM", "hetzner", `\uFEFF${toml({ include: address })}`, "hel1", "hcloud://42"],
@@ -45,7 +45,7 @@ test.each([
   await using node = await agentNode(lab, cloud);
   const service = await lab.cloud({ cloud, ip: node.ip, userData: Buffer.from(userData).toString("base64") });
   await node.override({ cloud: { provider: cloud, metadata_url: service.url } });
-  await node.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }");
+  await node.startUnit();
 
   await cluster.runPod(node);
   const { metadata, spec } = await cluster.get("node", node.name);
@@ -55,7 +55,7 @@ test.each([
   expect([await node.exists("/root/ran"), actionsOf(await node.up())]).toEqual([false, []]);
 });
 
-test("a multipart that was cut short is refused, and nothing is changed", async () => {
+test.concurrent("a multipart that was cut short is refused, and nothing is changed", async () => {
   await using node = await agentNode(lab, "cut-short");
   await node.write("/var/lib/cloud/instance/user-data.txt", multipart.replace("--cut--", ""), 0o600);
   const { exit, cause } = await node.failUp();

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "bun:test";
 import { actionsOf, agentNode, joinSettings } from "../lab/agent.ts";
-import { eventually } from "../lab/index.ts";
+import { eventually, eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
-const cluster = await lab.sharedCluster({ serviceCidr: "10.112.0.0/16", kubeProxy: false });
+const cluster = await lab.sharedCluster();
 const worker = await agentNode(lab, "worker", { secondInterface: true, containerd: "none" });
 
 const settings = {
@@ -129,7 +129,7 @@ describe("the life of a worker, on a host with no Kubernetes programs and a NAT 
       kubelet: { reserve, config: { maxPods: 40, evictionHard: { "memory.available": "100Mi" } } },
     });
     await worker.up();
-    await eventually("the new reservation", async () => {
+    await eventuallyPasses("the new reservation", async () => {
       const { capacity, allocatable } = (await cluster.get("node", "worker")).status;
       expect(Number.parseInt(capacity.memory, 10) - Number.parseInt(allocatable.memory, 10)).toBe(
         (mebibytes + 100) * 1024,

@@ -23,11 +23,13 @@ test("a network that drops in a download is waited out, and the download resumes
   await lab.mirror.misbehave({ kind: "rate", path: "kube-apiserver", bytesPerSecond: 10e6, times: 1 });
   await node.override({ download: { stall_timeout: "2s" } });
   const asked = async () => (await lab.mirror.requests()).filter(({ path }) => path.endsWith("/kube-apiserver"));
-  const run = node.up();
+  const run = node.start(["agent", "up"]);
   await eventually("the download to begin", async () => (await asked()).some(({ bytes }) => bytes > 5e6));
   const rule = `INPUT -s ${lab.gateway.ip} -j DROP`;
-  await node.sh(`iptables -I ${rule}; sleep 5; iptables -D ${rule}`);
-  await run;
+  await node.sh(`iptables -I ${rule}`);
+  await run.waitFor(/kube-apiserver: waiting: /);
+  await node.sh(`iptables -D ${rule}`);
+  expect(await run.exited).toMatchObject({ exitCode: 0 });
   expect((await asked()).at(-1).status).toBe(206);
 });
 

@@ -19,7 +19,7 @@ export const PROXY_BINDING = {
 
 /** Workers that the agent made, with kube-proxy as a unit, in a cluster that kubeadm made. */
 export async function agentWorkers(lab: SharedLab, prefix: string) {
-  const cluster = await lab.sharedCluster({ kubeProxy: false });
+  const cluster = await lab.sharedCluster();
   await cluster.apply(PROXY_BINDING);
   const workers = await createPool(3, async (serial) => {
     const worker = await agentNode(lab, `${prefix}-${serial}`);

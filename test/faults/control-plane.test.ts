@@ -1,17 +1,20 @@
-import { afterAll, describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { agentNode, artifactSettings, roleSettings } from "../lab/agent.ts";
 import { bridgePods } from "../lab/cluster/kubeadm-node.ts";
 import { packageSettings } from "../lab/day-two.ts";
 import { adminOf, eventually } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { CONTAINERD_TOML, mint } from "./cluster.ts";
-import { breakAndMend, doctor, dropIn, expectCause, fault, spotless } from "./inject.ts";
+import { breakAndMend, doctor, dropIn, expectCause, faultsIn, spotless } from "./inject.ts";
 
 const lab = await useLab();
 const PKI = "/etc/kubernetes/pki";
 const MANIFESTS = "/etc/kubernetes/manifests";
 
 describe("nodes that kubeadm made", async () => {
+  const test = sequence();
+  const fault = faultsIn(test);
   const [cluster, worker] = await Promise.all([
     lab.kubeadmCluster({ name: "theirs", tuning: "full" }),
     lab.node("joined", { secondInterface: true }),
@@ -23,7 +26,6 @@ describe("nodes that kubeadm made", async () => {
   for (const node of [plane, worker]) await node.installAgent();
   const flags = "/var/lib/kubelet/kubeadm-flags.env";
   const addFlag = (text: string) => `sed -i 's|ARGS="|&${text} |' ${flags}`;
-  afterAll(() => Promise.all([plane.remove(), worker.remove()]));
 
   test("a healthy control plane passes every check", () => spotless(plane));
   test("its bundle has the logs of the static pods", async () => {
@@ -48,7 +50,6 @@ describe("nodes that kubeadm made", async () => {
       "doctor",
     ]);
     await worker.sh("sysctl -w net.ipv4.ip_forward=1");
-    console.log(stdout);
     expect(exitCode).toBe(8);
     expect(stdout).toMatch(
       /\[ip-forwarding-off\].*skipped \d+ checks for lack of root.*pod-cannot-start.*1 root cause/s,
@@ -118,9 +119,12 @@ describe("nodes that kubeadm made", async () => {
 });
 
 describe("a control plane that the agent made", async () => {
+  const test = sequence();
+  const fault = faultsIn(test);
   const plane = await agentNode(lab, "ours");
   test("passes every check", async () => {
-    await plane.configure(roleSettings(lab, "control-plane"));
+    // The gateway routes the default range to kubeadm's cluster.
+    await plane.configure(roleSettings(lab, "control-plane"), { kubernetes: { pod_cidr: "10.245.0.0/16" } });
     await plane.up();
     await spotless(plane);
   });

@@ -1,8 +1,9 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { agentNode, roleSettings } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
-import { doctor, dropIn, dropInOf, expectCause, fault, recovered, spotless } from "./inject.ts";
+import { doctor, dropIn, dropInOf, expectCause, faultsIn, recovered, spotless } from "./inject.ts";
 
 const lab = await useLab();
 const ETCD = roleSettings(lab, "etcd");
@@ -32,6 +33,9 @@ const begunAnew = {
 };
 
 describe("a member of three", () => {
+  const test = sequence();
+  const fault = faultsIn(test);
+
   test("passes every check while it is healthy", () => spotless(e2));
 
   fault("it has lost its data", e3, { ...withoutData, finds: "etcd-data-lost", says: "not started" });
@@ -92,6 +96,7 @@ describe("a member of three", () => {
 });
 
 describe("a member by itself", async () => {
+  const test = sequence();
   const single = await agentNode(lab, "single");
   const settings = { etcd: { tls: false, flags: { "enable-v2": true, "quota-backend-bytes": 2_000_000 } } };
 

@@ -1,18 +1,20 @@
 // Faults that are there before the first `up`: it must avoid each, or refuse and say why.
 
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { merge } from "../../agent/data.ts";
 import { agentNode, joinSettings, roleSettings, toml } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { takeDpkgLock } from "../lab/squatters.ts";
 import { doctor, expectCause, recovered } from "./inject.ts";
 
 const lab = await useLab();
-const cluster = await lab.sharedCluster({ kubeProxy: false });
+const cluster = await lab.sharedCluster();
 const settings = merge(joinSettings(cluster), { network: { provider: "bridge" } });
 
 describe("a host with many traps at once", async () => {
+  const test = sequence();
   const node = await agentNode(lab, "trapped", { secondInterface: true });
 
   test("a machine that was never set up is not called healthy", () => expectCause(node, { finds: "not-a-node" }));
@@ -25,7 +27,7 @@ describe("a host with many traps at once", async () => {
 
   test("a join with an unknown token is doctor's first finding", async () => {
     await node.configure(settings, { join: { token: "nosuch.0123456789abcdef" } });
-    await node.failUp();
+    expect((await node.failUp()).cause.id).toBe("token-rejected");
     await expectCause(node, { finds: "last-run-failed", says: "token-rejected" });
   });
 
@@ -81,6 +83,7 @@ describe("a host with many traps at once", async () => {
 });
 
 describe("a host that is refused, and then joins", async () => {
+  const test = sequence();
   const node = await agentNode(lab, "refusing");
   const refusal = async (more = {}) => {
     await node.configure(settings, more);

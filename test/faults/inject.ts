@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import { dirname } from "node:path";
-import { eventually } from "../lab/index.ts";
+import { eventually, eventuallyPasses } from "../lab/index.ts";
 import type { LabNode } from "../lab/node/node.ts";
+import { QUEUED_TIMEOUT_MS, type Sequence, timed } from "../lab/sequence.ts";
 import type { Pool } from "./pool.ts";
 
 /** Anything that runs commands as root: a lab node, or a VM. */
@@ -66,10 +67,10 @@ export function recovered(node: Machine, args: string[] = [], timeoutMs = RECOVE
 export function spotless(node: Machine) {
   const check = async () => {
     const report = await doctor(node);
+    expect(report.checks).not.toBeEmpty();
     if (report.checks.some(({ status }) => status !== "passed")) throw new Error(describeReport(report));
-    console.log(`    healthy in ${report.seconds} s`);
   };
-  return eventually("every check to pass", check, RECOVERY_MS);
+  return eventuallyPasses("every check to pass", check, RECOVERY_MS);
 }
 
 export async function expectCause(
@@ -85,15 +86,18 @@ export async function expectCause(
     const text = [first?.summary, first?.evidence, first?.remedy].flat().join("\n");
     if (String(found) !== String(ids) || !(typeof says === "string" ? text.includes(says) : says.test(text)))
       throw new Error(describeReport(report));
-    console.log(`    ${report.seconds} s: ${first.summary}`);
   };
-  await eventually(`doctor to find ${ids}`, check, timeoutMs);
+  await eventuallyPasses(`doctor to find ${ids}`, check, timeoutMs);
 }
 
-/** A test that breaks a node, has doctor name the cause, and mends the node for the next. */
-export function fault<M extends Machine>(name: string, on: M | Pool<M>, spec: Fault<M>): void {
-  if ("lend" in on) test.concurrent(name, () => on.lend((node) => breakAndMend(node, spec)));
-  else test(name, () => breakAndMend(on, spec));
+/** A test that borrows a node, breaks it, has doctor name the cause, and mends the node for the next. */
+export function fault<M extends Machine>(name: string, pool: Pool<M>, spec: Fault<M>): void {
+  test.concurrent(name, () => pool.lend((node) => timed(name, () => breakAndMend(node, spec))), QUEUED_TIMEOUT_MS);
+}
+
+/** The same on a node of the caller's, as one test of a sequence. */
+export function faultsIn(add: Sequence) {
+  return <M extends Machine>(name: string, node: M, spec: Fault<M>): void => add(name, () => breakAndMend(node, spec));
 }
 
 export async function breakAndMend<M extends Machine>(node: M, spec: Fault<M>): Promise<void> {

@@ -1,16 +1,17 @@
-// Kills the agent at random instants. KILLS is how many times in each story, and SEED chooses the instants.
-import { afterAll, expect, test } from "bun:test";
+// Kills the agent at random instants. KILLS is how many times in each story. SEED chooses the instants and, outside
+// `make qualify`, the one story on a control plane and the one on another node.
+import { afterAll, expect } from "bun:test";
 import fc from "fast-check";
 import { actionsOf, agentNode, joinSettings, roleSettings, toml } from "../lab/agent.ts";
 import { versionSettings } from "../lab/day-two.ts";
 import { adminOf } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { stateOf } from "../lab/state.ts";
+import { QUALIFYING, SEED, sample } from "../support/sample.ts";
 
 const lab = await useLab();
-const KILLS = Number(process.env.KILLS ?? 3);
-const SEED = Number(process.env.SEED ?? 1);
-const TIMEOUT_MS = 200_000 + KILLS * 40_000;
+const KILLS = Number(process.env.KILLS || (QUALIFYING ? 40 : 3));
 const MOST_IN_A_ROW = 4;
 const KILLED = 137;
 /** Each action is recorded before it begins. A kill counts only if the run had come that far. */
@@ -80,118 +81,119 @@ async function removeWorker(node) {
   await (await lab.sharedCluster()).kubectl("delete", "node", node.name);
 }
 
-test(
-  "during the start of a control plane",
-  () =>
-    killAtRandom("control plane", {
-      async begin() {
-        const node = await agentNode(lab, "plane");
-        await node.configure(roleSettings(lab, "control-plane"));
-        return node;
-      },
-    }),
-  TIMEOUT_MS,
-);
+function startOfControlPlane(story) {
+  return killAtRandom(story, {
+    async begin() {
+      const node = await agentNode(lab, "plane");
+      await node.configure(roleSettings(lab, "control-plane"));
+      return node;
+    },
+  });
+}
 
-// Where only settings change, a lost restart leaves the right program running, so its settings are read back too.
-test.each([
-  ["an upgrade", "units", "1.34.0", KILLS],
-  ["a change of settings", "units", "1.34.3", KILLS / 2],
-  ["a change of settings", "static-pods", "1.34.3", KILLS / 2],
-])(
-  "during %s, on a control plane that runs as %s",
-  async (story, run, from, kills) => {
-    await using node = await agentNode(lab, "upgraded");
-    await node.configure(roleSettings(lab, "control-plane"), {
-      control_plane: { run },
-      addons: { coredns: { enabled: false } },
+/** Where only settings change, a lost restart leaves the right program running, so its settings are read back too. */
+async function changeOfControlPlane(story, run, from, kills) {
+  await using node = await agentNode(lab, "upgraded");
+  await node.configure(roleSettings(lab, "control-plane"), {
+    control_plane: { run },
+    addons: { coredns: { enabled: false } },
+  });
+  const { kubectl } = adminOf(node);
+  const set = async (version, value) => {
+    await node.write("/etc/node-agent/config.d/80-version.toml", toml(await versionSettings(lab, version)));
+    await node.override({
+      kubelet: { config: { maxPods: value } },
+      control_plane: { scheduler: { flags: { "kube-api-burst": value } } },
     });
-    const { kubectl } = adminOf(node);
-    const set = async (version, value) => {
-      await node.write("/etc/node-agent/config.d/80-version.toml", toml(await versionSettings(lab, version)));
-      await node.override({
-        kubelet: { config: { maxPods: value } },
-        control_plane: { scheduler: { flags: { "kube-api-burst": value } } },
-      });
-    };
-    await killAtRandom(`${story}, ${run}`, {
-      kills: Math.floor(kills),
-      async begin() {
-        await set(from, 100);
-        await node.up();
-        await set("1.34.3", 101);
-        return node;
-      },
-      async check() {
-        expect(await kubectl("get", "--raw=/version")).toContain("v1.34.3");
-        expect(await kubectl("get", `--raw=/api/v1/nodes/${node.name}/proxy/configz`)).toContain('"maxPods":101');
-        expect(await node.sh("pgrep -ax kube-scheduler | grep -o 'api-burst=[0-9]*'")).toBe("api-burst=101");
-      },
-      end: () => undefined,
+  };
+  await killAtRandom(story, {
+    kills: Math.ceil(kills),
+    async begin() {
+      await set(from, 100);
+      await node.up();
+      await set("1.34.3", 101);
+      return node;
+    },
+    async check() {
+      expect(await kubectl("get", "--raw=/version")).toContain("v1.34.3");
+      expect(await kubectl("get", `--raw=/api/v1/nodes/${node.name}/proxy/configz`)).toContain('"maxPods":101');
+      expect(await node.sh("pgrep -ax kube-scheduler | grep -o 'api-burst=[0-9]*'")).toBe("api-burst=101");
+    },
+    end: () => undefined,
+  });
+}
+
+async function joinOfEtcdMember(story) {
+  const small = { containerd: "none", images: false };
+  await using first = await agentNode(lab, "first", small);
+  await first.sh("agent secrets --out /root/secrets");
+  const secrets = Bun.TOML.parse(await first.read("/root/secrets/etcd.toml"));
+  const configure = (node, ...listed) =>
+    node.configure(roleSettings(lab, "etcd"), secrets, {
+      etcd: { members: listed.map(({ name, ip }) => `${name}=${ip}`) },
     });
-  },
-  TIMEOUT_MS,
-);
+  await configure(first, first);
+  await first.up();
+  await killAtRandom(story, {
+    async begin() {
+      const node = await agentNode(lab, "second", small);
+      await configure(node, first, node);
+      return node;
+    },
+    async check() {
+      const { members } = JSON.parse(await first.sh("agent etcd members --json"));
+      expect(members.map(({ name, role, healthy }) => [name, healthy && role !== "learner"])).toEqual([
+        ["first", true],
+        ["second", true],
+      ]);
+    },
+    async end(node) {
+      await first.sh("agent etcd remove second");
+      await node.remove();
+    },
+  });
+}
 
-test(
-  "during the join of an etcd member",
-  async () => {
-    const small = { containerd: "none", images: false };
-    await using first = await agentNode(lab, "first", small);
-    await first.sh("agent secrets --out /root/secrets");
-    const secrets = Bun.TOML.parse(await first.read("/root/secrets/etcd.toml"));
-    const configure = (node, ...listed) =>
-      node.configure(roleSettings(lab, "etcd"), secrets, {
-        etcd: { members: listed.map(({ name, ip }) => `${name}=${ip}`) },
-      });
-    await configure(first, first);
-    await first.up();
-    await killAtRandom("etcd join", {
-      async begin() {
-        const node = await agentNode(lab, "second", small);
-        await configure(node, first, node);
-        return node;
-      },
-      async check() {
-        const { members } = JSON.parse(await first.sh("agent etcd members --json"));
-        expect(members.map(({ name, role, healthy }) => [name, healthy && role !== "learner"])).toEqual([
-          ["first", true],
-          ["second", true],
-        ]);
-      },
-      async end(node) {
-        await first.sh("agent etcd remove second");
-        await node.remove();
-      },
-    });
-  },
-  TIMEOUT_MS,
-);
+function joinOfWorker(story) {
+  return killAtRandom(story, { begin: () => newWorker({ containerd: "none" }), end: removeWorker });
+}
 
-test(
-  "during a join",
-  () => killAtRandom("join", { begin: () => newWorker({ containerd: "none" }), end: removeWorker }),
-  TIMEOUT_MS,
-);
+async function resetOfWorker(story) {
+  const cluster = await lab.sharedCluster();
+  const leftovers = (node) =>
+    node.sh("{ ps -e -o stat=,comm= | grep -v ^Z; cat /proc/1/mounts; } | sed -nE '/kubelet|busybox|pause/p'");
+  await killAtRandom(story, {
+    command: ["reset", "--yes"],
+    async begin() {
+      const node = await newWorker();
+      await node.up();
+      const args = ["sh", "-c", "trap 'sleep 0.5; exit' TERM; sleep 600 & wait"];
+      await cluster.runPod(node, { name: "left-behind", args });
+      expect(await leftovers(node)).toContain("/var/lib/kubelet/pods/");
+      return node;
+    },
+    check: async (node) =>
+      expect(await leftovers(node)).not.toMatch(/ (kubelet|busybox|pause)$|\/var\/lib\/kubelet\//m),
+    async end(node) {
+      await removeWorker(node);
+      await cluster.kubectl("delete", "pod", "left-behind", "--force", "--ignore-not-found");
+    },
+  });
+}
 
-test(
-  "during a reset",
-  () =>
-    killAtRandom("reset", {
-      command: ["reset", "--yes"],
-      async begin() {
-        const node = await newWorker();
-        await node.up();
-        const args = ["sh", "-c", "trap 'sleep 0.5; exit' TERM; sleep 600 & wait"];
-        await (await lab.sharedCluster()).runPod(node, { name: "left-behind", args });
-        return node;
-      },
-      check: async (node) =>
-        expect(await node.sh("! pgrep -a 'kubelet|busybox|pause' && ! grep /var/lib/kubelet/ /proc/1/mounts")).toBe(""),
-      async end(node) {
-        await removeWorker(node);
-        await (await lab.sharedCluster()).kubectl("delete", "pod", "left-behind", "--force", "--ignore-not-found");
-      },
-    }),
-  TIMEOUT_MS,
-);
+const ON_CONTROL_PLANES = {
+  "the start of a control plane": startOfControlPlane,
+  "an upgrade of a control plane": (story) => changeOfControlPlane(story, "units", "1.34.0", KILLS),
+  "a change of settings, on units": (story) => changeOfControlPlane(story, "units", "1.34.3", KILLS / 2),
+  "a change of settings, on static pods": (story) => changeOfControlPlane(story, "static-pods", "1.34.3", KILLS / 2),
+};
+const ON_OTHER_NODES = {
+  "the join of an etcd member": joinOfEtcdMember,
+  "the join of a worker": joinOfWorker,
+  "a reset": resetOfWorker,
+};
+
+for (const stories of [ON_CONTROL_PLANES, ON_OTHER_NODES]) {
+  const test = sequence();
+  for (const [story, run] of sample(Object.entries(stories))) test(`kills during ${story}`, () => run(story));
+}

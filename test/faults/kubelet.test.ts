@@ -81,7 +81,7 @@ describe("the kubelet", () => {
     finds: "resolver-loopback",
   });
   fault("it gives pods the wrong DNS address", workers, {
-    ...setting("s|10.96.0.10|10.96.0.99|"),
+    ...setting(`s|${cluster.dnsIp}|10.112.0.99|`),
     finds: "cluster-dns-mismatch",
   });
   fault("another program has its port", workers, {

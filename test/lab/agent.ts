@@ -18,6 +18,8 @@ export interface AgentNode extends LabNode {
   up(...args: string[]): Promise<RunResult>;
   /** `agent up`, which must fail. */
   failUp(...args: string[]): Promise<RunResult & { output: string }>;
+  /** Runs the agent's unit, which must succeed. */
+  startUnit(): Promise<void>;
   result(): Promise<RunResult>;
 }
 
@@ -87,7 +89,9 @@ export async function agentNode(lab: OpenLab, name: string, options: NodeOptions
 
   async function up(succeeds: boolean, args: string[]): Promise<RunResult & { output: string }> {
     const { exitCode, stdout, stderr } = await agent("up", "--json", ...args);
-    if ((exitCode === 0) !== succeeds) throw new Error(`agent up on ${name} exited with ${exitCode}:\n${stderr}`);
+    // Exit 1 is a bug in the agent, and so never the failure that a test expects.
+    if (succeeds ? exitCode !== 0 : exitCode < 2)
+      throw new Error(`agent up on ${name} exited with ${exitCode}:\n${stderr}`);
     return { ...JSON.parse(stdout), output: stderr };
   }
 
@@ -97,8 +101,18 @@ export async function agentNode(lab: OpenLab, name: string, options: NodeOptions
     agent,
     up: (...args: string[]) => up(true, args),
     failUp: (...args: string[]) => up(false, args),
+    async startUnit(): Promise<void> {
+      await node.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }", { timeoutMs: 200_000 });
+    },
     result: async () => JSON.parse(await node.read("/run/node-agent/result.json")),
   });
+}
+
+/** Fails unless another run changes nothing, and `plan --check` finds no drift. */
+export async function expectSettled(node: AgentNode): Promise<void> {
+  const actions = actionsOf(await node.up());
+  if (actions.length > 0) throw new Error(`Another run on ${node.name} did more: ${actions.join(", ")}`);
+  await node.sh("agent plan --check");
 }
 
 /** What a run did, as in "restart kubelet.service". */

@@ -1,12 +1,9 @@
 import { errorMessage } from "../../agent/errors.ts";
 import { formatDuration } from "../../agent/format.ts";
 
-type Reached<T> = Exclude<T, false | null | "">;
+type Reached<T> = Exclude<T, false | null | undefined | "" | 0>;
 
-/**
- * Repeats `check` until it neither throws nor gives `false`, `null` or `""`, and returns what it gave.
- * A check made of `expect` calls fails best: the last mismatch is shown.
- */
+/** Repeats `check` until it gives something, and returns that. An error, a falsy value and an empty list are nothing. */
 export async function eventually<T>(
   description: string,
   check: () => T | Promise<T>,
@@ -22,8 +19,8 @@ export async function eventually<T>(
     try {
       const seen = await Promise.race([(async () => ({ value: await check() }))(), expired]);
       if (!seen) break;
-      if (seen.value !== false && seen.value !== null && seen.value !== "") return seen.value as Reached<T>;
-      lastSeen = JSON.stringify(seen.value);
+      if (Array.isArray(seen.value) ? seen.value.length > 0 : seen.value) return seen.value as Reached<T>;
+      lastSeen = Bun.inspect(seen.value);
     } catch (error) {
       lastSeen = errorMessage(error);
     } finally {
@@ -32,4 +29,15 @@ export async function eventually<T>(
     await Bun.sleep(pauseMs);
   }
   throw new Error(`Waited ${formatDuration(timeoutMs)} in vain for ${description}. Last seen: ${lastSeen}`);
+}
+
+/** Repeats `assertions` until they do not throw. A failure shows the last mismatch. */
+export async function eventuallyPasses(
+  description: string,
+  assertions: () => void | Promise<void>,
+  timeoutMs?: number,
+): Promise<void> {
+  const { value } = await eventually(description, async () => ({ value: await assertions() }), timeoutMs);
+  // A condition that was passed here by mistake would count as met even when it is false.
+  if (value !== undefined) throw new Error(`The wait for ${description} gave a value. Use \`eventually\` for that.`);
 }

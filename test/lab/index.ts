@@ -13,7 +13,7 @@ export {
   prepareForKubeadm,
 } from "./cluster/kubeadm-node.ts";
 export type { Result } from "./command.ts";
-export { eventually } from "./eventually.ts";
+export { eventually, eventuallyPasses } from "./eventually.ts";
 export { type Lab, startLab } from "./lab.ts";
 export { BUSYBOX_IMAGE, KUBERNETES_VERSION, PAUSE_IMAGE } from "./layout.ts";
 export type { LabNode } from "./node/node.ts";

@@ -24,6 +24,7 @@ import {
   startDaemon,
   startLabCloud,
   startLabProxy,
+  startOtherMirror,
 } from "./gateway/services.ts";
 import { CA_FILE, createCertificates } from "./gateway/tls.ts";
 import { GATEWAY_IP, GATEWAY_IPV6, GATEWAY_NAME, RUN_DIR } from "./layout.ts";
@@ -44,6 +45,8 @@ export interface OpenLab {
   /** Likewise for the programs of another version, such as 1.31.4, 1.32.3 or 1.33.4. */
   kubernetes(version: string): Promise<KubernetesArtifacts>;
   mirror: LabMirror;
+  /** The same files on other ports, with faults and requests of its own. */
+  otherMirror(): Promise<LabMirror>;
   cloud(options: CloudMockOptions): Promise<LabCloud>;
   proxy(options?: LabProxyOptions): Promise<LabProxy>;
   registry(options?: RegistryOptions): Promise<Registry>;
@@ -58,10 +61,12 @@ export interface Lab extends OpenLab, AsyncDisposable {
   stop(): Promise<void>;
 }
 
+export type LabOptions = Pick<Parts, "skipSyncs">;
+
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Builds what is not cached, and starts an empty lab that ends with this process at the latest. */
-export async function startLab(): Promise<Lab> {
+export async function startLab(options: LabOptions = {}): Promise<Lab> {
   const lock = lockLab(`process ${process.pid}`);
   let running = true;
   const stop = (): void => {
@@ -83,7 +88,7 @@ export async function startLab(): Promise<Lab> {
   for (const signal of SIGNALS) process.on(signal, stopAndExit);
 
   try {
-    const lab = await setUpLab();
+    const lab = await setUpLab(options);
     return { ...lab, running: () => running, stop: async () => stop(), [Symbol.asyncDispose]: async () => stop() };
   } catch (error) {
     stop();
@@ -92,7 +97,7 @@ export async function startLab(): Promise<Lab> {
 }
 
 /** The caller holds the lock, and tears down. */
-export async function setUpLab(): Promise<OpenLab> {
+export async function setUpLab(options: LabOptions = {}): Promise<OpenLab> {
   tearDown();
   const parts = await buildParts();
   await mkdir(RUN_DIR, { mode: 0o700 });
@@ -101,7 +106,7 @@ export async function setUpLab(): Promise<OpenLab> {
   await createCertificates();
   await startDaemon();
   await mirror.start();
-  return openLab(parts);
+  return openLab({ ...parts, ...options });
 }
 
 /** A handle on the lab that is set up. */
@@ -117,6 +122,7 @@ export async function openLab(built: Parts): Promise<OpenLab> {
     containerd2: publishContainerd2,
     kubernetes: publishKubernetes,
     mirror,
+    otherMirror: startOtherMirror,
     proxy: startLabProxy,
     cloud: startLabCloud,
     registry: (options) => startRegistry(parts, options),

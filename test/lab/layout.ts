@@ -16,8 +16,12 @@ export const GATEWAY_NAMESPACE = PREFIX;
 /** Set by a runner that tears the lab down itself, so that test files may leave it up for each other. */
 export const SHARE_VARIABLE = "LAB_SHARED";
 
+/** Names the file to which tests that wait in a queue add their own times. */
+export const TIMES_VARIABLE = "TEST_TIMES";
+
 export const ARCH = process.arch === "arm64" ? "arm64" : "amd64";
 export const KUBERNETES_VERSION = "1.34.3";
+export const OLDER_VERSIONS = ["1.31.4", "1.32.3", "1.33.4"];
 export const BUSYBOX_IMAGE = "lab.test/busybox:1";
 export const PAUSE_IMAGE = "registry.k8s.io/pause:3.10.1";
 

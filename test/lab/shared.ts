@@ -1,12 +1,13 @@
 // `bun test` runs all files in one process, so what this module holds lasts from one file to the next.
 import { afterAll } from "bun:test";
 import type { ClusterOptions, KubeadmCluster } from "./cluster/kubeadm.ts";
+import { FIRST_POD_RANGE } from "./cluster/kubeadm-node.ts";
 import { type Lab, startLab } from "./lab.ts";
 import { SHARE_VARIABLE } from "./layout.ts";
 
 export interface SharedLab extends Lab {
-  /** One cluster for every file that asks with the same options. Leave its control plane as you found it. */
-  sharedCluster(options?: Omit<ClusterOptions, "name">): Promise<KubeadmCluster>;
+  /** One cluster of kubeadm's, with no kube-proxy, for every file. Leave its control plane as you found it. */
+  sharedCluster(): Promise<KubeadmCluster>;
 }
 
 interface Service {
@@ -14,19 +15,21 @@ interface Service {
 }
 
 const CLEAN_UP_TIMEOUT_MS = 120_000;
+/** Not the default range, so that a node which only assumes the default fails. */
+const SHARED_CLUSTER: ClusterOptions = { name: "shared-cp", serviceCidr: "10.112.0.0/16", kubeProxy: false };
 
 let lab: Lab | undefined;
 let dirty = false;
 const services: Service[] = [];
-const clusters = new Map<string, Promise<KubeadmCluster>>();
+let cluster: Promise<KubeadmCluster> | undefined;
 
 /** Await it at the top of a test file. After that file, its nodes, pods, Services, proxies and registries are gone. */
 export async function useLab(): Promise<SharedLab> {
   if (!lab?.running()) {
-    clusters.clear();
+    cluster = undefined;
     services.length = 0;
     dirty = false;
-    lab = await startLab();
+    lab = await startLab({ skipSyncs: true });
   }
   const current = lab;
   // A file that failed to load never reached its afterAll.
@@ -40,16 +43,13 @@ export async function useLab(): Promise<SharedLab> {
     proxy: (options) => current.proxy(options).then(track),
     cloud: (options) => current.cloud(options).then(track),
     registry: (options) => current.registry(options).then(track),
-    sharedCluster(options = {}): Promise<KubeadmCluster> {
-      const key = JSON.stringify(Object.entries(options).sort());
-      const name = `shared-cp-${clusters.size + 1}`;
-      const cluster = clusters.get(key) ?? current.kubeadmCluster({ ...options, name });
-      clusters.set(key, cluster);
-      return cluster.then(async (made) => {
-        // Every cluster's first pod range is the same, and the gateway has one route for it.
-        await made.routePods(made.node);
-        return made;
-      });
+    otherMirror: () => current.otherMirror().then(track),
+    async sharedCluster(): Promise<KubeadmCluster> {
+      cluster ??= current.kubeadmCluster(SHARED_CLUSTER);
+      const made = await cluster;
+      // Every cluster's first pod range is the same, and the gateway has one route for it.
+      await made.node.routePods(FIRST_POD_RANGE);
+      return made;
     },
   };
 }
@@ -63,12 +63,12 @@ async function cleanUp(current: Lab): Promise<void> {
   dirty = false;
   if (!current.running()) return;
   for (const service of services.splice(0)) await service.stop();
-  const settled = await Promise.allSettled(clusters.values());
-  const kept = settled.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
-  for (const node of current.nodes()) {
-    if (!kept.some((cluster) => cluster.node.name === node.name)) await node.remove();
-  }
-  for (const { kubectl, node } of kept) {
+  const kept = await cluster?.catch(() => undefined);
+  if (!kept) cluster = undefined;
+  const leaving = current.nodes().filter(({ name }) => name !== kept?.node.name);
+  for (const node of leaving) await node.remove();
+  if (kept) {
+    const { kubectl, node } = kept;
     await kubectl("delete", "nodes,services", `--field-selector=metadata.name!=${node.name},metadata.name!=kubernetes`);
     await kubectl("delete", "deployments,daemonsets,pods", "--all", "--force", "--grace-period=0");
   }

@@ -1,8 +1,9 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { copyFileSync } from "node:fs";
 import { join } from "node:path";
-import { type AgentNode, actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
+import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, eventually } from "../lab/index.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { tempDirectory } from "../support/directory.ts";
 
@@ -30,15 +31,15 @@ const killRestoreAt = async (node, backup, file) => {
   await running.kill("SIGKILL");
 };
 
-describe("a control plane and its worker", () => {
+describe("a control plane and its worker", async () => {
+  const test = sequence();
   const BASE = roleSettings(lab, "control-plane");
-  let plane: AgentNode;
-  let worker: AgentNode;
+  // As the first node it has the lowest address, which its successor then gets too.
+  let plane = await agentNode(lab, "plane");
+  const worker = await agentNode(lab, "worker");
   const word = async () => atob((await adminOf(plane).get("secret", "kept")).data.word);
 
   test("the timer takes backups that only root can read, and deletes only its own", async () => {
-    plane = await agentNode(lab, "plane");
-    worker = await agentNode(lab, "worker");
     await plane.configure(BASE);
     await plane.up();
     await worker.write("/etc/node-agent/config.toml", (await plane.agent("token", "create")).stdout);
@@ -125,13 +126,11 @@ describe("a control plane and its worker", () => {
 
 describe("etcd alone", () => {
   const ETCD = roleSettings(lab, "etcd");
-  const clear = async () => {
-    for (const node of lab.nodes()) if (!node.name.startsWith("shared-")) await node.remove();
-  };
+  const test = sequence();
 
   test("a member of a running cluster is refused, and restored alone once the other has stopped", async () => {
-    await clear();
-    const [one, two] = [await agentNode(lab, "one"), await agentNode(lab, "two")];
+    await using one = await agentNode(lab, "one");
+    await using two = await agentNode(lab, "two");
     const etcd = { tls: false, members: [one.ip, two.ip] };
     for (const node of [one, two]) await node.configure(ETCD, { etcd });
     await Promise.all([one.up(), two.up()]);
@@ -145,8 +144,8 @@ describe("etcd alone", () => {
   });
 
   test("another cluster's keys and data are set aside, on a mount point, across a reboot", async () => {
-    await clear();
-    const [old, node] = [await agentNode(lab, "old"), await agentNode(lab, "new")];
+    await using old = await agentNode(lab, "old");
+    await using node = await agentNode(lab, "new");
     await node.sh(
       "mkdir /disk /var/lib/etcd; echo '/disk /var/lib/etcd none bind' >>/etc/fstab; systemctl daemon-reload",
     );
@@ -160,7 +159,7 @@ describe("etcd alone", () => {
     await node.sh("systemctl daemon-reload");
     await killRestoreAt(node, "/root/backup.tar", `${STATE}/restoring.json`);
     await node.reboot();
-    expect((await node.run(["systemctl", "start", "etcd"])).exitCode).not.toBe(0);
+    expect((await node.run(["systemctl", "start", "etcd"])).stderr).toContain("Assertion failed");
 
     await node.write("/run/systemd/system/etcd.service.d/slow.conf", "[Service]\nExecStartPre=sleep 2\n");
     await node.sh("systemctl daemon-reload");

@@ -3,7 +3,7 @@ import { certificatesIn, commonName, namesOf, organizations, publicKeyOf } from 
 import { issue } from "../../agent/clients/x509.ts";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
 import { changeAddress, versionSettings } from "../lab/day-two.ts";
-import { adminOf, eventually } from "../lab/index.ts";
+import { adminOf, eventually, eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -94,7 +94,7 @@ describe("rollback", () => {
       expect.stringMatching(/no-such-flag.*was rolled back/s),
     ]);
     expect(failed.cause.remedy).toBe("Change the config, or try it again with `agent up --retry`.");
-    expect(await worker.sh("systemctl is-active kubelet; systemctl cat kubelet")).not.toContain("no-such-flag");
+    expect(await worker.sh("systemctl is-active kubelet && systemctl cat kubelet")).not.toContain("no-such-flag");
     expect(await containerOf()).toBe(container);
   });
 
@@ -119,8 +119,9 @@ describe("rollback", () => {
   test("does not happen because the API is away", async () => {
     await plane.sh("systemctl stop kube-apiserver");
     await worker.override({ kubelet: { config: { maxPods: 99 } }, node: { wait_timeout: "3s" } });
-    await worker.failUp();
+    const { cause } = await worker.failUp();
     await plane.sh("systemctl start kube-apiserver");
+    expect(cause.id).toBe("api-unreachable");
     expect(await worker.read("/var/lib/kubelet/config.yaml")).toContain("maxPods: 99");
     expect((await json(worker, "status")).held).toBeUndefined();
   });
@@ -177,7 +178,12 @@ describe("certificates", () => {
     for (const stem of ["etcd/server", "etcd/peer", "etcd/healthcheck-client", "apiserver-etcd-client"])
       await age(stem, "etcd/ca", -1000);
     await plane.reboot();
-    await expect(admin.get("nodes")).rejects.toThrow();
+    await eventually("the API server to refuse the expired certificates", async () =>
+      /certificate has expired/.test(await plane.journal("kube-apiserver")),
+    );
+    await expect(admin.get("nodes", "--request-timeout=2s")).rejects.toThrow(
+      /expired|refused|[Tt]imeout|deadline|reset/,
+    );
     await plane.up();
     expect((await admin.get("nodes")).items).toHaveLength(2);
   });
@@ -189,7 +195,7 @@ describe("certificates", () => {
     await changeAddress(worker, worker.ip, "10.77.0.201", lab.gateway.ip);
     await worker.override({ join: { endpoint: "10.77.0.200" } });
     await worker.up();
-    await eventually("the worker's new address", async () =>
+    await eventuallyPasses("the worker's new address", async () =>
       expect((await admin.get("node", "worker")).status.addresses[0].address).toBe("10.77.0.201"),
     );
     await admin.runPod(worker);

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { changeAddress } from "../lab/day-two.ts";
-import { eventually } from "../lab/index.ts";
+import { eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -99,6 +99,6 @@ test("a member whose address changed tells the others", async () => {
   addresses.b = "10.77.0.201";
   await configure(b, all);
   expect(actionsOf(await b.up())).toContain("update etcd's peer URL");
-  await eventually("all three to be healthy", async () => expect(await voters(a)).toEqual(["a", "b", "c"]));
+  await eventuallyPasses("all three to be healthy", async () => expect(await voters(a)).toEqual(["a", "b", "c"]));
   expect((await report(c)).members[1].peerUrl).toBe("https://10.77.0.201:2380");
 });

@@ -2,7 +2,7 @@
 import { expect, test } from "bun:test";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
 import { packageSettings, packImage, versionSettings } from "../lab/day-two.ts";
-import { adminOf, BUSYBOX_IMAGE, eventually } from "../lab/index.ts";
+import { adminOf, BUSYBOX_IMAGE, eventually, eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -110,23 +110,15 @@ test("two more control planes join at the same moment, one of them as static pod
   for (const node of [one, two, three]) expect(actionsOf(await node.up())).toEqual([]);
   await adminOf(one).kubectl("create", "secret", "generic", "s", "--from-literal=a=b");
   expect((await admin.get("secret", "s")).data.a).toBe(btoa("b"));
-  await eventually("the balancer's list", async () => expect(await balanced()).toEqual([one.ip, two.ip, three.ip]));
+  await eventuallyPasses("the balancer's list", async () =>
+    expect(await balanced()).toEqual([one.ip, two.ip, three.ip]),
+  );
 
   const { token, certificate_key: key } = Bun.TOML.parse(printed).join;
-  expect(
-    (
-      await two.run([
-        "grep",
-        "-rlE",
-        `${token}|${key}`,
-        "/var/lib/node-agent",
-        "/run/node-agent",
-        "--exclude-dir=store",
-      ])
-    ).stdout,
-  ).toBe("");
+  const search = ["grep", "-rlE", `${token}|${key}`, "/var/lib/node-agent", "/run/node-agent", "--exclude-dir=store"];
+  expect(await two.run(search)).toEqual({ exitCode: 1, stdout: "", stderr: "" });
   await one.sh(`agent token delete ${token.slice(0, 6)}`);
-  await eventually("the sealed keys to go with the token", async () =>
+  await eventuallyPasses("the sealed keys to go with the token", async () =>
     expect(await admin.kubectl("get", "secrets,roles", "-n", "kube-system")).not.toContain(token.slice(0, 6)),
   );
 });
@@ -150,7 +142,7 @@ test("the first control plane is killed, and the worker carries on", async () =>
   });
   await admin.kubectl("wait", "--for=condition=Available", "--timeout=55s", "deployment/web");
   expect(actionsOf(await worker.up())).toEqual([]);
-  await eventually("the balancer's list", async () => expect(await balanced()).toEqual([two.ip, three.ip]));
+  await eventuallyPasses("the balancer's list", async () => expect(await balanced()).toEqual([two.ip, three.ip]));
 
   const refused = await two.agent("etcd", "remove", "three", "--json");
   expect([refused.exitCode, JSON.parse(refused.stdout).cause.id]).toEqual([6, "quorum-at-risk"]);
@@ -213,7 +205,7 @@ test("the worker drains itself for its upgrade, and will not lose a pod that not
   await worker.up();
   await admin.kubectl("wait", "--for=condition=Available", "--timeout=55s", "deployment/web");
   expect(await admin.kubectl("get", "pods", "-o", "name")).not.toContain(before);
-  await eventually("every Node's new version", async () =>
+  await eventuallyPasses("every Node's new version", async () =>
     expect(
       (await admin.get("nodes")).items.map(({ spec, status }) => [
         status.nodeInfo.kubeletVersion.slice(1, 7),
@@ -239,7 +231,7 @@ test("the balancer moves into a static pod", async () => {
   await worker.up();
   expect(await worker.exists("/etc/systemd/system/node-agent-balancer.service")).toBe(false);
   await one.remove();
-  await eventually("the balancer's list", async () => expect(await balanced()).toEqual([two.ip, three.ip]));
+  await eventuallyPasses("the balancer's list", async () => expect(await balanced()).toEqual([two.ip, three.ip]));
   await worker.sh("agent balancer");
   await admin.runPod(worker);
 });

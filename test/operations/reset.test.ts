@@ -1,7 +1,8 @@
-import { afterAll, describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
-import { adminOf, eventually } from "../lab/index.ts";
+import { adminOf, eventually, eventuallyPasses } from "../lab/index.ts";
 import { BUSYBOX_IMAGE, KUBERNETES_VERSION } from "../lab/layout.ts";
+import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -15,7 +16,7 @@ const reset = async (node, ...args) => {
   return { ...JSON.parse(stdout), output: stderr };
 };
 const refusal = async (node, ...args) => JSON.parse((await node.agent("reset", "--json", ...args)).stdout).cause?.id;
-const processes = (node) => node.sh("ps -e -o stat=,comm= | grep -E '^[^Z].* (kube|etcd|pause|busybox|httpd)' || true");
+const processes = (node) => node.sh("ps -e -o stat=,comm= | sed -nE '/^[^Z].* (kube|etcd|pause|busybox|httpd)/p'");
 /** All that a node changes, apart from the agent's own state. */
 const snapshot = (node) =>
   node
@@ -30,7 +31,7 @@ const snapshot = (node) =>
 
 /** A node that has just joined still gets its serving certificate, and kube-proxy's rules for CoreDNS. */
 async function waitUntilSettled(node) {
-  await eventually("the serving certificate", async () =>
+  await eventuallyPasses("the serving certificate", async () =>
     expect(await node.sh("readlink /var/lib/kubelet/pki/kubelet-server-current.pem")).not.toContain("placeholder"),
   );
   await admin.kubectl("rollout", "status", "-nkube-system", "--timeout=55s", "deployment/coredns");
@@ -41,7 +42,10 @@ async function waitUntilSettled(node) {
 
 const KILL_AFTER = 'exec 3< <(exec agent reset --yes 2>&1); grep -qm1 "^✓ $0" <&3; kill -9 $!';
 
+const onCluster = sequence();
+
 describe("a worker", () => {
+  const test = onCluster;
   const POD_DATA = "/var/lib/kubelet/plugins/disk/a mount";
   const identity = () => worker.read("/var/lib/kubelet/pki/kubelet-client-current.pem");
   let before = [];
@@ -64,7 +68,7 @@ describe("a worker", () => {
     await plane.up();
     config = `${await plane.sh("agent token create")}\n[firewall.redirects.lb]\nport = 4443\nto = 443\n`;
     await worker.write("/etc/node-agent/config.toml", config);
-    await worker.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }");
+    await worker.startUnit();
     first = await identity();
     const containers = [
       {
@@ -82,6 +86,7 @@ describe("a worker", () => {
     expect(await worker.sh("iptables-save")).toMatch(/(?=.*:KUBE-SERVICES)(?=.*:CNI-DN)(?=.*:NODE-AGENT-REDIRECT)/s);
 
     await waitUntilSettled(worker);
+    expect(await processes(worker)).toMatch(/(?=.*kubelet)(?=.*busybox)/s);
     // The pod that proved the node may still be on its way out.
     const withoutPods = async () =>
       (await snapshot(worker)).filter((line) => !/^ veth|^\/run\/|^\/var\/lib\/cni\/|\/pods\//.test(line));
@@ -132,7 +137,7 @@ describe("a worker", () => {
 
   test("joins again with a new key, beside its old Node", async () => {
     await worker.write("/etc/node-agent/config.toml", `${config}[users.ops]\ngroups = ["staff"]\n`);
-    await worker.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }");
+    await worker.startUnit();
     expect(await identity()).not.toBe(first);
     await eventually("its old pod", () => admin.kubectl("exec", "web", "--", "echo", "running"));
   });
@@ -152,6 +157,7 @@ describe("a worker", () => {
 });
 
 describe("a control plane", () => {
+  const test = onCluster;
   const ca = () => plane.read("/etc/kubernetes/pki/ca.crt");
 
   test("keeps etcd's data with its keys, and comes back as the same cluster", async () => {
@@ -186,15 +192,14 @@ describe("a control plane", () => {
     await second.up();
     await reset(second);
     expect(await members()).toBe("plane");
-    expect(await second.sh("find /etc/kubernetes -type f || true")).toBe("");
+    expect(await second.sh("find /etc -path '/etc/kubernetes/*' -type f")).toBe("");
     await second.up();
     expect(await members()).toBe("plane second");
   });
-
-  afterAll(() => plane.remove());
 });
 
 describe("one of several etcd members", () => {
+  const test = sequence();
   const nodes = [];
   const members = async (node) =>
     JSON.parse(await node.sh("agent etcd members --json")).members.map(({ name }) => name);
@@ -217,7 +222,7 @@ describe("one of several etcd members", () => {
   test("leaves, sets its data aside, and forgets a change that was rolled back", async () => {
     const [one, three, two] = nodes;
     await one.override({ etcd: { flags: { "heartbeat-interval": "never" } } });
-    await one.failUp();
+    expect((await one.failUp()).cause.evidence.join()).toMatch(/heartbeat-interval.*was rolled back/s);
     expect(await leftovers(one)).toContain("hold.json");
     await reset(one);
     expect(await members(two)).toEqual([three.ip, two.ip]);

@@ -3,12 +3,14 @@ import { expect, test } from "bun:test";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
 import { versionSettings } from "../lab/day-two.ts";
 import { adminOf, eventually } from "../lab/index.ts";
+import { OLDER_VERSIONS } from "../lab/layout.ts";
 import { useLab } from "../lab/shared.ts";
+import { sample } from "../support/sample.ts";
 
 const lab = await useLab();
 const OLD_PAUSE = { runtime: { images: { pause: { path: "/lab/images/pause-3.10.tar" } } } };
 
-test.each(["1.31.4", "1.32.3", "1.33.4"])(
+test.each(sample(OLDER_VERSIONS))(
   "Kubernetes %s makes a control plane, and a worker that reaches a Service",
   async (version) => {
     await using plane = await agentNode(lab, "plane");

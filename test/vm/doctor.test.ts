@@ -14,7 +14,7 @@ const vm = await createVm("patient");
 const slowly = { timeoutMs: 90_000, args: ["--passive", "--deadline=40s"], recheck: false };
 
 test("up turns swap off, loads br_netfilter and raises the inotify limits, and doctor finds no error", async () => {
-  const [cluster] = await Promise.all([lab.sharedCluster({ kubeProxy: false }), bakeWorker(lab, vm)]);
+  const [cluster] = await Promise.all([lab.sharedCluster(), bakeWorker(lab, vm)]);
   await vm.powerOn({ userData: toml(joinSettings(cluster), { network: { provider: "bridge" } }) });
   await vm.waitForConsole(/node-agent: (\S+ is up|FAILED.*\n)/);
   expect(await vm.console()).toContain("node-agent: patient is up");

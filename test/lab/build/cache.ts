@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { chmod, mkdir, mkdtemp, readdir, realpath, symlink } from "node:fs/promises";
+import { chmod, mkdir, mkdtemp, open, readdir, realpath, symlink } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { stopwatch } from "../../../agent/clients/time.ts";
 import { formatDuration } from "../../../agent/format.ts";
@@ -30,8 +30,8 @@ export function cached(recipe: Recipe, make: (directory: string) => Promise<void
 
 /** A part is finished once `link` points to it, so an interrupted build never passes for one. */
 async function ensure(recipe: Recipe, link: string, make: (directory: string) => Promise<void>): Promise<string> {
+  await using _lock = await lockPart(recipe.name);
   if (existsSync(link) && !(recipe.linked && (await wasWrittenTo(link)))) return realpath(link);
-  await mkdir(CACHE_DIR, { recursive: true });
   await discardAll(recipe.name);
 
   console.error(`lab: building ${recipe.name}`);
@@ -43,6 +43,16 @@ async function ensure(recipe: Recipe, link: string, make: (directory: string) =>
   await symlink(basename(directory), link);
   console.error(`lab: built ${recipe.name} in ${formatDuration(elapsed())}`);
   return realpath(link);
+}
+
+/** The runner builds parts ahead of the tests, in another process. The lock ends with the descriptor. */
+export async function lockPart(name: string): Promise<AsyncDisposable> {
+  await mkdir(CACHE_DIR, { recursive: true });
+  const file = await open(join(CACHE_DIR, `${name}.lock`), "a");
+  const exitCode = await Bun.spawn(["flock", "0"], { stdin: file.fd }).exited;
+  if (exitCode === 0) return file;
+  await file.close();
+  throw new Error(`flock exited with ${exitCode} on the lock of ${name}.`);
 }
 
 async function wasWrittenTo(link: string): Promise<boolean> {

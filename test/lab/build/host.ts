@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { HOST_PATH, must } from "../command.ts";
+import { lockPart } from "./cache.ts";
 
 const PACKAGE_OF_PROGRAM = {
   mmdebstrap: "mmdebstrap",
@@ -11,8 +12,9 @@ const PACKAGE_OF_PROGRAM = {
 const KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /** Installs the few tools that the lab runs on the host. None of them brings a service. */
-export async function installHostTools(): Promise<void> {
-  const missing = Object.entries(PACKAGE_OF_PROGRAM)
+export async function installHostTools(packageOfProgram: Record<string, string> = PACKAGE_OF_PROGRAM): Promise<void> {
+  await using _lock = await lockPart("host-tools");
+  const missing = Object.entries(packageOfProgram)
     .filter(([program]) => !Bun.which(program, { PATH: HOST_PATH }))
     .map(([, name]) => name);
   if (!existsSync(KEYRING)) missing.push("debian-archive-keyring");

@@ -1,7 +1,7 @@
 import { randomBytes, X509Certificate } from "node:crypto";
 import { parse } from "yaml";
 import { stdoutOf } from "../command.ts";
-import { eventually } from "../eventually.ts";
+import { eventually, eventuallyPasses } from "../eventually.ts";
 import { BUSYBOX_IMAGE } from "../layout.ts";
 import type { LabNode } from "../node/node.ts";
 
@@ -40,11 +40,14 @@ export interface Admin {
   // biome-ignore lint/suspicious/noExplicitAny: tests reach into any part of any object.
   get(...args: string[]): Promise<any>;
   apply(...objects: object[]): Promise<void>;
+  /** Waits until `kubectl wait --for=CONDITION` holds for an object, which need not exist yet, and gives the object. */
+  // biome-ignore lint/suspicious/noExplicitAny: as for `get`.
+  waitFor(object: string[], condition: string, timeoutMs?: number): Promise<any>;
   /** Has the scheduler put a pod on the node, and waits until it is ready. */
   runPod(node: LabNode | string, options?: PodOptions): Promise<Pod>;
   waitForReady(node: LabNode | string, timeoutMs?: number): Promise<void>;
   /** Waits for the Node's pod ranges, routes them on the gateway and gives the first. */
-  routePods(node: LabNode, nodeName?: string): Promise<string>;
+  routePods(node: Pick<LabNode, "name" | "routePods">, nodeName?: string): Promise<string>;
   /** A bootstrap token, once cluster-info is signed for it. */
   createToken(options?: { ttlSeconds?: number }): Promise<string>;
   joinSettings(): Promise<JoinSettings>;
@@ -66,15 +69,20 @@ export function adminOf(controlPlane: LabNode, kubeconfig = ADMIN_KUBECONFIG): A
       await kubectl(["apply", "--server-side", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
     },
     runPod: (node, options = {}) => runPod(admin, nameOf(node), options),
-    async waitForReady(node: LabNode | string, timeoutMs?: number): Promise<void> {
-      const check = async (): Promise<void> => requireReady((await admin.get("node", nameOf(node))).status);
-      await eventually(`the node ${nameOf(node)} to be Ready`, check, timeoutMs);
+    waitFor(object: string[], condition: string, timeoutMs?: number): Promise<unknown> {
+      // One watch costs far less than a kubectl for each look.
+      const watch = ["wait", ...object, `--for=${condition}`, "--timeout=10s", "--output=json"];
+      const met = async (): Promise<unknown> => JSON.parse(await kubectl(watch));
+      return eventually(`${condition} on ${object.join(" ")}`, met, timeoutMs).catch(async (error: Error) => {
+        throw new Error(`${error.message}\n${await kubectl(["describe", ...object]).catch(String)}`);
+      });
     },
-    async routePods(node: LabNode, nodeName = node.name): Promise<string> {
-      const ranges: [string, ...string[]] = await eventually(
-        `the pod range of ${nodeName}`,
-        async () => (await admin.get("node", nodeName)).spec.podCIDRs ?? null,
-      );
+    async waitForReady(node: LabNode | string, timeoutMs?: number): Promise<void> {
+      await admin.waitFor(["node", nameOf(node)], "condition=Ready", timeoutMs);
+    },
+    async routePods(node: Pick<LabNode, "name" | "routePods">, nodeName = node.name): Promise<string> {
+      const { spec } = await admin.waitFor(["node", nodeName], "jsonpath={.spec.podCIDR}");
+      const ranges: [string, ...string[]] = spec.podCIDRs;
       for (const range of ranges) await node.routePods(range);
       return ranges[0];
     },
@@ -100,22 +108,13 @@ async function runPod(admin: Admin, node: string, options: PodOptions): Promise<
     containers: [{ name: "main", image, args }],
     ...options.spec,
   };
-  await eventually("the default service account", () => admin.get("serviceaccount", "default"));
-  await admin.apply({ apiVersion: "v1", kind: "Pod", metadata: { name, labels: { app: name } }, spec });
-
-  const readyAddress = async (): Promise<string> => {
-    const { status } = await admin.get("pod", name);
-    requireReady(status);
-    return status.podIP ?? "";
-  };
-  const ip = await eventually(`the pod ${name} to run on ${node}`, readyAddress, options.timeoutMs).catch(
-    async (error: Error) => {
-      throw new Error(`${error.message}\n${await admin.kubectl("events", `--for=pod/${name}`).catch(String)}`);
-    },
-  );
+  const pod = { apiVersion: "v1", kind: "Pod", metadata: { name, labels: { app: name } }, spec };
+  // A new cluster refuses pods until it has made the default service account.
+  await eventuallyPasses(`the pod ${name} to be accepted`, () => admin.apply(pod));
+  const { status } = await admin.waitFor(["pod", name], "condition=Ready", options.timeoutMs);
   return {
     name,
-    ip,
+    ip: status.podIP,
     exec: (...argv) => admin.kubectl("exec", name, "--", ...argv),
     logs: () => admin.kubectl("logs", name),
     remove: async () => void (await admin.kubectl("delete", "pod", name, "--ignore-not-found")),
@@ -139,16 +138,11 @@ async function createToken(admin: Admin, ttlSeconds: number): Promise<string> {
       "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
     },
   });
-  await eventually(`cluster-info to be signed for the token ${id}`, async () => {
-    const { data } = await admin.get("configmap", "cluster-info", "--namespace=kube-public");
-    return `jws-kubeconfig-${id}` in data;
-  });
+  await admin.waitFor(
+    ["configmap", "cluster-info", "--namespace=kube-public"],
+    `jsonpath={.data.jws-kubeconfig-${id}}`,
+  );
   return `${id}.${secret}`;
-}
-
-function requireReady(status: { conditions?: { type: string; status: string }[] }): void {
-  const ready = status.conditions?.find((condition) => condition.type === "Ready");
-  if (ready?.status !== "True") throw new Error(JSON.stringify(ready ?? status));
 }
 
 function nameOf(node: LabNode | string): string {

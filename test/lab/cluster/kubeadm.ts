@@ -1,5 +1,4 @@
 import { stdoutOf } from "../command.ts";
-import { eventually } from "../eventually.ts";
 import type { LabNode } from "../node/node.ts";
 import { type Admin, adminOf, type JoinSettings } from "./admin.ts";
 import {
@@ -37,10 +36,7 @@ export async function createKubeadmCluster(node: LabNode, options: InitOptions):
   const podCidr = await admin.routePods(node);
   if (podCidr !== FIRST_POD_RANGE) throw new Error(`${node.name} bridges ${FIRST_POD_RANGE} but was given ${podCidr}.`);
   const token = await admin.createToken();
-  await eventually("CoreDNS to be ready", async () => {
-    const { status } = await admin.get("deployment", "coredns", "--namespace=kube-system");
-    if (!status.readyReplicas) throw new Error(await admin.kubectl("get", "pods", "--namespace=kube-system"));
-  });
+  await admin.waitFor(["deployment", "coredns", "--namespace=kube-system"], "jsonpath={.status.readyReplicas}");
 
   return {
     ...admin,

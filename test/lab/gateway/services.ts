@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { rename } from "node:fs/promises";
+import { join } from "node:path";
 import type { CloudMockOptions } from "../clouds.ts";
 import { daemonArgv, must } from "../command.ts";
 import { eventually } from "../eventually.ts";
@@ -46,28 +46,44 @@ export async function startDaemon(): Promise<void> {
   await eventually(`the gateway's daemon (see ${log})`, () => fetch("http://localhost/", { unix: SOCKET }), 20_000);
 }
 
-export const mirror: LabMirror = {
-  url: `http://${GATEWAY_IP}:${PORTS.http}`,
-  httpsUrl: `https://${GATEWAY_IP}:${PORTS.https}`,
-  misbehave: async (fault) => void (await orderBoth("misbehave", fault)),
-  behave: async () => void (await orderBoth("behave")),
-  requests: async () => (await orderBoth<MirrorRequest[]>("requests")).flat(),
-  async publish(path: string, content: string | Uint8Array): Promise<string> {
-    const file = join(MIRROR_ROOT, path);
-    await mkdir(dirname(file), { recursive: true });
-    // What is there may be a hard link into the cache.
-    await rm(file, { force: true });
-    await writeFile(file, content);
-    return `${mirror.url}${join("/", path)}`;
-  },
-  stop: async () => void (await orderBoth("close")),
-  async start(): Promise<void> {
-    const tls = { cert: readFileSync(CERT_FILE, "utf8"), key: readFileSync(KEY_FILE, "utf8") };
-    const common = { root: MIRROR_ROOT, host: "::" };
-    await order({ service: "http", method: "startMirror", argument: { ...common, port: PORTS.http } });
-    await order({ service: "https", method: "startMirror", argument: { ...common, port: PORTS.https, tls } });
-  },
-};
+export const mirror = mirrorOn(PORTS);
+let otherMirrors = 0;
+
+/** The same files on other ports, for tests that stop or watch a mirror while others download. */
+export async function startOtherMirror(): Promise<LabMirror> {
+  otherMirrors++;
+  const other = mirrorOn({ http: PORTS.http + otherMirrors, https: PORTS.https + otherMirrors });
+  await other.start();
+  return other;
+}
+
+function mirrorOn({ http, https }: typeof PORTS): LabMirror {
+  const url = `http://${GATEWAY_IP}:${http}`;
+  const orderBoth = <T>(method: string, argument?: unknown): Promise<T[]> =>
+    Promise.all([http, https].map((port) => order<T>({ service: `mirror-${port}`, method, argument })));
+  const listen = (port: number, tls?: object): Promise<void> =>
+    order({ service: `mirror-${port}`, method: "startMirror", argument: { root: MIRROR_ROOT, host: "::", port, tls } });
+  return {
+    url,
+    httpsUrl: `https://${GATEWAY_IP}:${https}`,
+    misbehave: async (fault) => void (await orderBoth("misbehave", fault)),
+    behave: async () => void (await orderBoth("behave")),
+    requests: async () => (await orderBoth<MirrorRequest[]>("requests")).flat(),
+    async publish(path: string, content: string | Uint8Array): Promise<string> {
+      const file = join(MIRROR_ROOT, path);
+      // What is there may be a hard link into the cache, or be in the middle of a download.
+      const staged = `${file}.${crypto.randomUUID()}`;
+      await Bun.write(staged, content);
+      await rename(staged, file);
+      return `${url}${join("/", path)}`;
+    },
+    stop: async () => void (await orderBoth("close")),
+    async start(): Promise<void> {
+      await listen(http);
+      await listen(https, { cert: readFileSync(CERT_FILE, "utf8"), key: readFileSync(KEY_FILE, "utf8") });
+    },
+  };
+}
 
 export async function startLabProxy(options: LabProxyOptions = {}): Promise<LabProxy> {
   const service = `proxy-${crypto.randomUUID()}`;
@@ -90,10 +106,6 @@ export async function startLabCloud(options: CloudMockOptions): Promise<LabCloud
     requests: () => order({ service, method: "requests" }),
     stop: () => order({ service, method: "close" }),
   };
-}
-
-function orderBoth<T>(method: string, argument?: unknown): Promise<T[]> {
-  return Promise.all(Object.keys(PORTS).map((service) => order<T>({ service, method, argument })));
 }
 
 async function order<T>(message: Order): Promise<T> {

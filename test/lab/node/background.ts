@@ -1,6 +1,6 @@
 import { execa } from "execa";
 import { HOST_PATH, type Result, run, signalIfAlive } from "../command.ts";
-import { eventually } from "../eventually.ts";
+import { eventually, eventuallyPasses } from "../eventually.ts";
 
 export interface Background {
   /** stdout and stderr so far, as they came. */
@@ -35,7 +35,7 @@ export function startInBackground([program = "", ...args]: string[], input = "")
       const check = (): void => {
         if (!seen() && !ended) throw new Error(output);
       };
-      await eventually(`the output ${text}`, check, timeoutMs);
+      await eventuallyPasses(`the output ${text}`, check, timeoutMs);
       if (!seen()) throw new Error(`The program ended without printing ${text}:\n${output}`);
     },
     async kill(signal: NodeJS.Signals = "SIGTERM"): Promise<Result> {

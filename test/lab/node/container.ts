@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { SYSTEM_PATH } from "../../../agent/paths.ts";
 import { must, run, stdoutOf, withCleanEnv } from "../command.ts";
-import { eventually } from "../eventually.ts";
+import { eventuallyPasses } from "../eventually.ts";
 import { nodeDir, nodeId } from "../layout.ts";
 import { plugIn } from "../network.ts";
 import { RUNC } from "../teardown.ts";
@@ -88,7 +88,7 @@ export async function powerOn(node: NodeRecord): Promise<void> {
   const detached = [...RUNC, "run", "--detach", "--bundle", directory, "--pid-file", join(directory, "pid")];
   const started = await run(["sh", "-c", 'exec "$@" >"$0" 2>&1', log, ...detached, nodeId(node.name)]);
   stdoutOf({ ...started, stderr: await readFile(log, "utf8") }, `Booting ${node.name}`);
-  await eventually(`systemd to start on ${node.name}`, async () => {
+  await eventuallyPasses(`systemd to start on ${node.name}`, async () => {
     // Not is-system-running: an enabled oneshot unit that waits for something holds that back.
     const state = await run(onNode(node.name, ["systemctl", "is-active", "basic.target", "dbus.socket"]));
     if (state.stdout === "active\nactive") return;

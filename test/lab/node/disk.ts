@@ -14,6 +14,8 @@ export interface NodeParts {
   tools: string;
   /** Absent only while the store itself is being made. */
   store?: string;
+  /** A sync on a node's root returns at once. Only a benchmark can tell, as a reboot keeps the host's page cache. */
+  skipSyncs?: boolean;
 }
 
 /** These hold overlay mounts of their own, which cannot sit on the node's overlay root. */
@@ -31,7 +33,7 @@ export async function createDisk(node: NodeRecord, parts: NodeParts): Promise<vo
   }
   const layers = node.options.containerd === "none" ? [parts.rootfs] : [parts.containerdLayer, parts.rootfs];
   const overlay = `lowerdir=${layers.join(":")},upperdir=${directory}/upper,workdir=${directory}/work`;
-  await must(["mount", "-t", "overlay", "-o", overlay, "overlay", root]);
+  await must(["mount", "-t", "overlay", "-o", parts.skipSyncs ? `${overlay},volatile` : overlay, "overlay", root]);
 
   const gateway = node.options.ipv6 === "only" ? GATEWAY_IPV6 : GATEWAY_IP;
   const identity = {

@@ -29,8 +29,8 @@ export interface LabNode extends AsyncDisposable {
   /** Changes whenever the unit starts anew; empty if it never ran. */
   invocation(unit: string): Promise<string>;
   journal(unit: string): Promise<string>;
-  /** Installs dist/agent and its unit, which it neither enables nor starts. */
-  installAgent(): Promise<void>;
+  /** Installs dist/agent of a checkout, by default this one, and its unit, which it neither enables nor starts. */
+  installAgent(checkout?: string): Promise<void>;
   routePods(podCidr: string): Promise<void>;
   /** Kills every process at once, then boots the same disk with a new /run, network namespace and boot id. */
   reboot(): Promise<void>;
@@ -81,11 +81,11 @@ export function nodeHandle(record: NodeRecord): LabNode {
       await must(["journalctl", "--sync"]);
       return must(["journalctl", "--quiet", "--output=cat", "--unit", unit]);
     },
-    async installAgent(): Promise<void> {
-      const binary = join(PROJECT, "dist/agent");
+    async installAgent(checkout = PROJECT): Promise<void> {
+      const binary = join(checkout, "dist/agent");
       if (!existsSync(binary)) throw new Error("There is no dist/agent. Run `make build` first.");
       await node.upload(binary, "/usr/local/bin/agent", 0o755);
-      await node.upload(join(PROJECT, "units/node-agent.service"), "/etc/systemd/system/node-agent.service");
+      await node.upload(join(checkout, "units/node-agent.service"), "/etc/systemd/system/node-agent.service");
     },
     routePods: (podCidr) => routePods(record, podCidr),
     async reboot(): Promise<void> {

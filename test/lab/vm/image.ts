@@ -2,7 +2,8 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { cached } from "../build/cache.ts";
-import { HOST_PATH, must } from "../command.ts";
+import { installHostTools } from "../build/host.ts";
+import { must } from "../command.ts";
 import { ARCH, GATEWAY_IP, GATEWAY_NAME } from "../layout.ts";
 import { buildVmRootfs } from "./base.ts";
 
@@ -58,7 +59,7 @@ const MASKED_UNITS = [
 /** A stock cloud image that has never been booted: no container runtime, and nothing of Kubernetes. */
 export async function buildVmImage(): Promise<VmImage> {
   if (ARCH !== "amd64") throw new Error("The lab's VM needs an amd64 host.");
-  await installVmTools();
+  await installHostTools(PACKAGE_OF_PROGRAM);
   const rootfs = await buildVmRootfs();
   const recipe = { name: "vm-image", sources: [import.meta.path], inputs: [rootfs, JSON.stringify(FILES)] };
   const directory = await cached(recipe, async (directory) => {
@@ -77,17 +78,4 @@ export async function buildVmImage(): Promise<VmImage> {
     await rm(root, { recursive: true });
   });
   return { disk: join(directory, "disk"), kernel: join(rootfs, "vmlinuz") };
-}
-
-async function installVmTools(): Promise<void> {
-  const missing = Object.entries(PACKAGE_OF_PROGRAM)
-    .filter(([program]) => !Bun.which(program, { PATH: HOST_PATH }))
-    .map(([, name]) => name);
-  if (missing.length === 0) return;
-  if (!Bun.which("apt-get", { PATH: HOST_PATH })) throw new Error(`A VM needs ${missing.join(", ")} installed.`);
-  console.error(`lab: installing ${missing.join(", ")}`);
-  await must(["apt-get", "update", "-qq"]);
-  await must(["apt-get", "install", "-y", "-qq", "--no-install-recommends", ...missing], {
-    env: { DEBIAN_FRONTEND: "noninteractive", NEEDRESTART_SUSPEND: "1" },
-  });
 }
