@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { Source } from "../clients/download/types.ts";
 import { readText } from "../clients/files.ts";
 import { writeStored } from "../clients/stored.ts";
+import { isSupported, unsupportedVersion } from "../config/versions.ts";
 import { parseJson, valueAt } from "../data.ts";
 import { Exit, Failure } from "../errors.ts";
 import type { Needs } from "./needs.ts";
@@ -50,6 +51,7 @@ export async function readIndex(directory: string, bundleName: string): Promise<
       remedy: "Make it with `agent bundle`.",
     });
   }
+  if (!isSupported(index.kubernetes)) throw unsupportedVersion(`${bundleName} holds`, index.kubernetes);
   const local = (packed: z.output<typeof source>): Source => ({
     ...packed,
     urls: [pathToFileURL(join(directory, packed.digest.hex)).href, ...packed.urls],

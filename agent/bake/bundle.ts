@@ -6,6 +6,7 @@ import { urlsBeside } from "../clients/download/beside.ts";
 import { hashFile } from "../clients/download/manifest.ts";
 import type { Source } from "../clients/download/types.ts";
 import { makeDirectory, replaceAtomically, syncPath, writeAtomically } from "../clients/files.ts";
+import { newerMinorWarning } from "../config/versions.ts";
 import { Exit, errorCode, Failure } from "../errors.ts";
 import { displayUrl } from "../format.ts";
 import { pathIn } from "../resources/image.ts";
@@ -98,5 +99,8 @@ export async function openBundle(location: string, job: BakeJob): Promise<Needs>
     ...job,
     node: { ...job.node, config: impatient },
   });
-  return readIndex(directory, displayUrl(given));
+  const needs = await readIndex(directory, displayUrl(given));
+  const warning = newerMinorWarning(needs.kubernetes);
+  if (warning) job.progress.warn(warning);
+  return needs;
 }

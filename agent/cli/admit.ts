@@ -36,7 +36,7 @@ export function hostVetting(warn: (message: string) => void): (node: NodeSpec) =
 
 /** With no version in the config, this is known only once the cluster has named one. */
 function refuseRemovedFlags({ config, version, cite }: NodeSpec): void {
-  const problems = programRules(config, version);
+  const problems = programRules(config, version).filter(({ severity }) => severity === "error");
   const [first] = problems;
   if (!first) return;
   throw new Failure(Exit.config, {

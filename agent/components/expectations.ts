@@ -1,7 +1,7 @@
 import { nthAddress } from "../cidr.ts";
 import { runsEtcd } from "../config/rules/etcd.ts";
 import { overlapProblems } from "../config/rules/ranges.ts";
-import { minorOf } from "../config/versions.ts";
+import { minorOf, newerMinorWarning } from "../config/versions.ts";
 import type { Expectations } from "../facts/expectations.ts";
 import { hasRouteTo, hostSubnets } from "../facts/network.ts";
 import { CNI_BIN_DIR, STATE_DIR, STORE_DIR, UNIT_DIR } from "../paths.ts";
@@ -71,14 +71,16 @@ function controlPlanePorts({ config }: NodeSpec): Expectations["ports"] {
 
 /** What is odd about how this node fits its cluster, though no reason to stop. */
 export function doubtsOf(node: NodeSpec): string[] {
-  const { role, kubernetes } = node.config;
+  const { role, kubernetes, artifacts } = node.config;
   if (role === "etcd") return node.address.warnings;
-  // Ranges that the config gives have been reported with their line already.
+  // A version or a range that the config gives has been reported with its line already.
+  const newer = kubernetes.version || artifacts.kubelet?.version ? undefined : newerMinorWarning(node.version);
   const pods = kubernetes.pod_cidr || role !== "worker" ? [] : (node.podCidrs ?? []);
   const services = kubernetes.service_cidr || role !== "worker" ? [] : (node.serviceCidrs ?? []);
   const unrouted = node.serviceCidrs?.filter((range) => !hasRouteTo(node.network, nthAddress(range, 1))) ?? [];
   return [
     ...node.address.warnings,
+    ...(newer ? [newer] : []),
     ...overlapProblems(pods, services, hostSubnets(node.network), false).map(
       ({ message }) => `the cluster's range ${message}`,
     ),

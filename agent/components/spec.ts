@@ -1,10 +1,9 @@
 import { addressBits, type Family, familyOf, hostPort, nthAddress, prefixLength } from "../cidr.ts";
-import { knownVersions } from "../config/catalog.ts";
 import { clusterRanges } from "../config/cluster-ranges.ts";
 import { runsFlannelUnit } from "../config/rules/flannel.ts";
 import { joinsCluster } from "../config/rules/growth.ts";
 import type { Config } from "../config/schema/index.ts";
-import { isSupported, minorOf, skewProblem } from "../config/versions.ts";
+import { DEFAULT_VERSION, minorOf, skewProblem } from "../config/versions.ts";
 import { type AddressChoice, chooseAddress } from "../facts/address.ts";
 import type { ApiServer, ClusterFacts, ClusterSettings } from "../facts/cluster.ts";
 import { familiesOf, type Survey } from "../facts/survey.ts";
@@ -55,13 +54,12 @@ export function specOf(survey: Survey, facts: ClusterFacts): NodeSpec {
   const ip = address.ips[0] ?? "";
 
   const published = isWorker ? facts.settings : ownSettings(survey, familyOf(ip));
-  const newest = isWorker ? facts.version : knownVersions("kubelet").find(isSupported);
   const version =
     kubernetes.version ??
     config.artifacts.kubelet?.version ??
     pins?.versions.kubernetes ??
     bakedVersion(survey, isWorker ? facts.version : undefined) ??
-    newest;
+    (isWorker ? facts.version : DEFAULT_VERSION);
   const serviceCidrs = kubernetes.service_cidr ?? published?.serviceCidrs;
   const imageRepository = kubernetes.image_repository ?? published?.imageRepository ?? DEFAULT_REPOSITORY;
   const knowsImages = version && (published || kubernetes.image_repository);

@@ -1,3 +1,5 @@
+import { Exit, Failure } from "../errors.ts";
+
 /** Everything that differs between the supported minor versions of Kubernetes. */
 export interface Minor {
   pause: string;
@@ -24,6 +26,27 @@ const KLOG_FLAGS = [
   "skip-headers",
   "skip-log-headers",
   "stderrthreshold",
+];
+
+const CADVISOR_FLAGS = [
+  "application-metrics-count-limit",
+  "boot-id-file",
+  "container-hints",
+  "containerd",
+  "containerd-namespace",
+  "enable-load-reader",
+  "event-storage-age-limit",
+  "event-storage-event-limit",
+  "global-housekeeping-interval",
+  "log-cadvisor-usage",
+  "machine-id-file",
+  "storage-driver-buffer-duration",
+  "storage-driver-db",
+  "storage-driver-host",
+  "storage-driver-password",
+  "storage-driver-secure",
+  "storage-driver-table",
+  "storage-driver-user",
 ];
 
 const MINORS: Record<number, Minor> = {
@@ -110,25 +133,63 @@ const MINORS: Record<number, Minor> = {
     cgroupV1: false,
     removedFlags: {},
   },
+  37: {
+    pause: "3.10.2",
+    coredns: "v1.14.6",
+    // The catalog has no digests for crictl 1.37 or etcd 3.7, and etcd 3.7 cannot use etcd.discovery_url.
+    programs: { containerd: "2.3.4", runc: "1.4.3", "cni-plugins": "1.9.1", crictl: "1.36.0", etcd: "3.6.14" },
+    cgroupV1: false,
+    removedFlags: { kubelet: CADVISOR_FLAGS, "kube-controller-manager": ["concurrent-service-syncs"] },
+  },
 };
+
+/** It does not follow the catalog, so that a config with no version gives the same node with a newer agent. */
+export const DEFAULT_VERSION = "1.36.4";
 
 const SUPPORTED = Object.keys(MINORS).map(Number);
 export const OLDEST_MINOR = Math.min(...SUPPORTED);
 export const NEWEST_MINOR = Math.max(...SUPPORTED);
-export const SUPPORTED_RANGE = `1.${OLDEST_MINOR} to 1.${NEWEST_MINOR}`;
+const KNOWN_RANGE = `1.${OLDEST_MINOR} to 1.${NEWEST_MINOR}`;
+export const SUPPORTED_RANGE = `${KNOWN_RANGE} (or 1.${NEWEST_MINOR + 1}, with a warning)`;
 
 export function minorNumber(version: string): number {
   return Number(version.split(".")[1]);
 }
 
+/** True of the minors in the table, and of the one after them. */
 export function isSupported(version: string): boolean {
-  return version.startsWith("1.") && minorNumber(version) in MINORS;
+  const minor = minorNumber(version);
+  return version.startsWith("1.") && minor >= OLDEST_MINOR && minor <= NEWEST_MINOR + 1;
 }
 
+export function isTooOld(version: string): boolean {
+  return version.startsWith("0.") || (version.startsWith("1.") && minorNumber(version) < OLDEST_MINOR);
+}
+
+/** The warning for the one minor that is accepted without being in the table. */
+export function newerMinorWarning(version: string | undefined): string | undefined {
+  if (!version || !isSupported(version) || minorNumber(version) <= NEWEST_MINOR) return undefined;
+  return `Kubernetes ${version} is newer than this agent knows (${KNOWN_RANGE}), so it gets the settings of 1.${NEWEST_MINOR}`;
+}
+
+/** The minor after the newest in the table gets the newest one's settings. */
 export function minorOf(version: string): Minor {
-  const minor = MINORS[minorNumber(version)];
-  if (!minor) throw new Error(`Kubernetes ${version} is not in the version table`);
+  const minor = isSupported(version) && MINORS[Math.min(minorNumber(version), NEWEST_MINOR)];
+  if (!minor) throw unsupportedVersion("this node would run", version);
   return minor;
+}
+
+/** For a version that is not in the config. `subject` says where it comes from, as in "the cluster runs". */
+export function unsupportedVersion(
+  subject: string,
+  version: string,
+  remedy = "Use an agent that knows this version.",
+): Failure {
+  return new Failure(Exit.config, {
+    id: "version-unsupported",
+    summary: `${subject} Kubernetes ${version}, and this agent takes ${SUPPORTED_RANGE}`,
+    remedy,
+  });
 }
 
 /** The minor that no longer takes a flag, if `version` is that one or later. With no version yet, the oldest. */

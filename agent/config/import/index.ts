@@ -6,7 +6,7 @@ import type { ConfigSource } from "../envelopes/unwrap.ts";
 import { unreadable } from "../problems.ts";
 import { version as versionSchema } from "../schema/values.ts";
 import { readsBack } from "../toml.ts";
-import { isSupported } from "../versions.ts";
+import { isTooOld } from "../versions.ts";
 import { parseYamlDocuments } from "../yaml.ts";
 import { Draft, Fields, type Setting } from "./draft.ts";
 import { importHeatParams, parseAssignments } from "./heat-params.ts";
@@ -82,7 +82,7 @@ function settingOf(sources: ConfigSource[], parsed: Table[][]): Setting {
   const saysDocker =
     /^docker$/i.test(String(env.CONTAINER_RUNTIME)) || DOCKER_SOCKET.test(String(env.CONTAINER_RUNTIME_ENDPOINT));
   return {
-    version: versions.find((version) => version && isSupported(version)),
+    version: versions.find((version) => version && !isTooOld(version)),
     kubeEnv: envs.length > 0,
     master: String(env.KUBERNETES_MASTER).trim().toLowerCase() === "true",
     docker: kind === undefined ? saysDocker : String(kind).toLowerCase() === "docker",

@@ -1,6 +1,6 @@
 import { isTable, type Table } from "../../data.ts";
 import { PARTS } from "../rules/control-plane.ts";
-import { isSupported, SUPPORTED_RANGE } from "../versions.ts";
+import { isTooOld, SUPPORTED_RANGE } from "../versions.ts";
 import { type Draft, Fields, plainName } from "./draft.ts";
 import { importKubeletConfig, importKubeletFlags, passThrough } from "./kubelet.ts";
 import { importFlags } from "./options.ts";
@@ -113,7 +113,8 @@ function importRegistration(registration: Fields, controlPlane: boolean): void {
 function importCluster(cluster: Fields): void {
   const written = cluster.text("kubernetesVersion");
   const version = kubeadmVersion([{ kind: "ClusterConfiguration", kubernetesVersion: written }]);
-  if (version && isSupported(version)) cluster.set("kubernetesVersion", "kubernetes.version", version);
+  // One that is too new is kept, for the config's rules to refuse. Dropping it would install an older Kubernetes.
+  if (version && !isTooOld(version)) cluster.set("kubernetesVersion", "kubernetes.version", version);
   else if (written) cluster.drop("kubernetesVersion", `the agent takes a full version, from ${SUPPORTED_RANGE}`);
   cluster.copy({
     controlPlaneEndpoint: "control_plane.endpoint",

@@ -1,7 +1,7 @@
 import { flagRules } from "../rules/programs.ts";
 import { minorNumber } from "../versions.ts";
 import { type Draft, plainName } from "./draft.ts";
-// Written by scripts/kubelet-options.ts.
+// scripts/kubelet-options.ts adds a version to it.
 import options from "./kubelet-options.json" with { type: "json" };
 import { type Flag, pairsIn } from "./words.ts";
 

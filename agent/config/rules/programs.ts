@@ -1,7 +1,7 @@
-import { type KeyPath, type Problem, refuse } from "../problems.ts";
+import { type KeyPath, type Problem, refuse, warn } from "../problems.ts";
 import type { Config } from "../schema/index.ts";
 import type { Flags } from "../schema/values.ts";
-import { isSupported, minorNumber, OLDEST_MINOR, removedIn, SUPPORTED_RANGE } from "../versions.ts";
+import { isSupported, minorNumber, newerMinorWarning, OLDEST_MINOR, removedIn, SUPPORTED_RANGE } from "../versions.ts";
 import { PARTS } from "./control-plane.ts";
 
 /** Flags that the agent's other work depends on, and what to set instead. */
@@ -49,6 +49,7 @@ export function programRules(config: Config, version: string | undefined): Probl
   const versionOf = (program: string): string | undefined => config.artifacts[program]?.version ?? version;
   const problems = [
     ...versionRules(config, version),
+    ...newerMinorRule(config),
     ...flagRules(["kubelet", "flags"], "kubelet", kubelet.flags, versionOf("kubelet")),
     ...flagRules(["kube_proxy", "flags"], "kube-proxy", kubeProxy.flags, versionOf("kube-proxy")),
     ...Object.entries(PARTS).flatMap(([key, program]) =>
@@ -90,6 +91,12 @@ function versionRules(config: Config, version: string | undefined): Problem[] {
     if (!written || !version || minorNumber(own) === minorNumber(version)) return [];
     return [refuse(path, `version skew: expected the same minor version as kubernetes.version, ${version}`)];
   });
+}
+
+function newerMinorRule({ kubernetes, artifacts }: Config): Problem[] {
+  const path = kubernetes.version ? ["kubernetes", "version"] : ["artifacts", "kubelet", "version"];
+  const warning = newerMinorWarning(kubernetes.version ?? artifacts.kubelet?.version);
+  return warning ? [warn(path, warning)] : [];
 }
 
 export function flagRules(table: KeyPath, program: string, flags: Flags, version: string | undefined): Problem[] {

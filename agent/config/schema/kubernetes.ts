@@ -1,4 +1,5 @@
 import { sortKeys } from "../../data.ts";
+import { DEFAULT_VERSION, SUPPORTED_RANGE } from "../versions.ts";
 import { fileName } from "./artifacts.ts";
 import { staticPods } from "./control-plane.ts";
 import { kubeconfigOrPath } from "./join.ts";
@@ -27,7 +28,7 @@ export const kubernetes = table({
   version: version
     .optional()
     .describe(
-      "The Kubernetes version. Default: the one this node already runs, else a worker's cluster's, else the newest in the catalog.",
+      `The Kubernetes version: ${SUPPORTED_RANGE}. Default: the one this node already runs, else a worker's cluster's, else ${DEFAULT_VERSION}.`,
     ),
   pod_cidr: cidrs
     .optional()

@@ -1,5 +1,5 @@
 import { type Kube, refusedWith } from "../../clients/kube.ts";
-import { isSupported, SUPPORTED_RANGE, skewProblem } from "../../config/versions.ts";
+import { isSupported, skewProblem, unsupportedVersion } from "../../config/versions.ts";
 import { Exit, Failure } from "../../errors.ts";
 import { internalAddresses, type NodeObject, nodePath, whyNotReady } from "../node/object.ts";
 
@@ -13,11 +13,11 @@ export interface Machine {
 /** `versions` are those that the config or the ledger fixes, by program. */
 export function checkSkew(versions: Record<string, string>, clusterVersion: string): void {
   if (versions.kubelet === undefined && !isSupported(clusterVersion)) {
-    throw new Failure(Exit.config, {
-      id: "version-unsupported",
-      summary: `the cluster runs Kubernetes ${clusterVersion}, and this agent knows ${SUPPORTED_RANGE}`,
-      remedy: "Use a newer agent or, for a newer cluster, set kubernetes.version to one in that range.",
-    });
+    throw unsupportedVersion(
+      "the cluster runs",
+      clusterVersion,
+      "Use a newer agent or, for a newer cluster, set kubernetes.version to one in that range.",
+    );
   }
   for (const [program, version] of Object.entries(versions)) {
     const problem = skewProblem(version, clusterVersion);
