@@ -184,9 +184,11 @@ describe("an odd value is refused, or arrives whole and alone", () => {
 
   test.each(Object.entries(PLACES))("%s", (_name, [settingsFor, special]) => {
     const plain = shapeOf(machineOf(settingsFor("QZ")));
+    let accepted = 0;
     const property = fc.property(odd, (middle) => {
       const value = `Q${middle}Z`;
       if (errorsOf(TOML.stringify(settingsFor(value))).length > 0) return;
+      accepted++;
       const resources = machineOf(settingsFor(value));
       expect(value).not.toMatch(special);
       expect(shapeOf(resources)).toEqual(plain);
@@ -194,5 +196,7 @@ describe("an odd value is refused, or arrives whole and alone", () => {
       for (const { path = "/" } of resources) expect(normalize(path)).toBe(path);
     });
     fc.assert(property, { seed: 5, numRuns: 100, examples: pieces.map((piece) => [piece]) });
+    expect(plain.length).toBeGreaterThan(0);
+    expect(accepted).toBeGreaterThan(0);
   });
 });

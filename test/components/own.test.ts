@@ -40,7 +40,8 @@ function refusalOf(settings, survey = {}) {
     graphOf(settings, survey);
     return "accepted";
   } catch (error) {
-    const { message, evidence } = asFailure(error);
+    if (asFailure(error) !== error) throw error;
+    const { message, evidence } = error;
     return [message, ...evidence].join("\n");
   }
 }

@@ -37,6 +37,7 @@ test("every digest is well formed, unique and credited, and versions are newest 
       digests.push(amd64, arm64);
     }
   }
+  expect(digests).toContain(release("kubelet", "1.36.4", "arm64").digest.hex);
   expect(new Set(digests).size).toBe(digests.length);
   expect(formatCatalog(catalog)).toBe(text);
 });

@@ -33,6 +33,7 @@ function entriesOf(value, path = []) {
 
 test("finds exactly the keys that the parser does, each on its line", () => {
   const documents = fc.tuple(fc.array(fc.constantFrom(...ITEMS)), fc.infiniteStream(fc.constantFrom(...KEYS)));
+  let located = 0;
   const property = fc.property(documents, ([items, keys]) => {
     const toml = items
       .join("\n")
@@ -43,7 +44,10 @@ test("finds exactly the keys that the parser does, each on its line", () => {
     const lines = locateKeys(toml, (_table, key) => key);
     const entries = entriesOf(TOML.parse(toml));
     expect([...lines.keys()].sort()).toEqual(entries.map(([path]) => pathId(path)).sort());
-    for (const [path, value] of entries) if (Number.isInteger(value)) expect(lines.get(pathId(path))).toBe(value);
+    const numbered = entries.filter(([, value]) => Number.isInteger(value));
+    for (const [path, line] of numbered) expect(lines.get(pathId(path))).toBe(line);
+    located += numbered.length;
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
+  expect(located).toBeGreaterThan(0);
 });

@@ -51,6 +51,7 @@ test("the JSON Schema and the agent agree on what is a config", () => {
 });
 
 test("every key has a description", () => {
+  expect(fieldsOf(schema).map(([key]) => key)).toEqual(expect.arrayContaining(["join.token", "artifacts.urls"]));
   expect(fieldsOf(schema).flatMap(([key, field]) => (field.description ? [] : [key]))).toEqual([]);
 });
 

@@ -57,14 +57,20 @@ const damage = fc.oneof(
 test.each([...SAMPLES, ["KUBELET_CONFIG", KUBELET_CONFIG]])(
   "a damaged %s is read or refused, and no message holds a secret",
   async (_name, sample) => {
+    let refused = 0;
     const property = fc.asyncProperty(fc.array(damage, { minLength: 1, maxLength: 3 }), async (changes) => {
       const said = await imported({ sample: changes.reduce((text, change) => change(text), sample) }).then(
         ({ warnings }) => warnings,
-        (error) => (error instanceof ConfigFailure ? error.evidence : Promise.reject(error)),
+        (error) => {
+          if (!(error instanceof ConfigFailure)) throw error;
+          refused++;
+          return error.evidence;
+        },
       );
       for (const secret of SECRETS) expect(scrub(said.join("\n"))).not.toContain(secret);
     });
     await fc.assert(property, { seed: 4, numRuns: 150 });
+    expect(refused).toBeGreaterThan(0);
   },
   30_000,
 );
