@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools:$(PATH)
 BUN := $(CURDIR)/.tools/bun
 
-.PHONY: build release check test test-operations test-faults test-vm test-all demo bench lint format docs deps cross-deps clean
+.PHONY: build release check test test-operations test-faults test-vm test-all qualify demo bench lint format docs deps cross-deps clean
 
 build: deps
 	@$(BUN) scripts/build.ts
@@ -26,6 +26,11 @@ test-vm: build
 
 test-all: lint build cross-deps
 	@$(BUN) scripts/test.ts unit e2e operations faults vm
+
+# With BUNDLE=FILE it runs only what depends on the programs and images in that file.
+qualify: build
+	@$(if $(BUNDLE),test -f "$(BUNDLE)" || { echo "BUNDLE: there is no file $(BUNDLE)"; exit 2; })
+	@$(BUN) scripts/test.ts defaults $(if $(BUNDLE),,versions power-cuts kills fuzz)
 
 demo: build
 	@$(BUN) scripts/demo.ts

@@ -9,13 +9,14 @@ import { buildParts } from "../test/lab/build/parts.ts";
 import type { ClusterOptions } from "../test/lab/cluster/kubeadm.ts";
 import { HOST_PATH } from "../test/lab/command.ts";
 import { CA_FILE } from "../test/lab/gateway/tls.ts";
-import { type OpenLab, openLab, setUpLab } from "../test/lab/lab.ts";
+import { type OpenLab, openLab, setUpLab, startLab } from "../test/lab/lab.ts";
 import { lockLab, lockOwner, tryLockLab } from "../test/lab/lock.ts";
 import { onGateway } from "../test/lab/network.ts";
 import { onNode } from "../test/lab/node/container.ts";
 import { type LabNode, nodeHandle } from "../test/lab/node/node.ts";
 import { type NodeOptions, nodeRecords } from "../test/lab/node/record.ts";
 import { tearDown } from "../test/lab/teardown.ts";
+import { writeLabBundle } from "../test/lab/vm/bundle.ts";
 
 const BY_HAND = "nodes that were started by hand; `bun scripts/lab.ts down` removes them";
 
@@ -68,6 +69,14 @@ cli
     for (const [name, { version, url, sha256 }] of Object.entries(artifacts)) {
       console.log(`\n[artifacts.${name}]\nversion = "${version}"\nurls = ["${url}"]\nsha256 = "${sha256}"`);
     }
+  });
+
+cli
+  .command("bundle <file>")
+  .description("write a bundle of the lab's programs and images, as for `make qualify BUNDLE=FILE`")
+  .action(async (file: string) => {
+    await using lab = await startLab();
+    await writeLabBundle(lab, file);
   });
 
 cli

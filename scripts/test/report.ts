@@ -5,6 +5,12 @@ export interface Outcome {
   passed: number;
   skipped: number;
   failures: TestFailure[];
+  times: TestTime[];
+}
+
+interface TestTime {
+  test: string;
+  seconds: number;
 }
 
 interface TestFailure {
@@ -15,7 +21,8 @@ interface TestFailure {
 const MOST_RECALLED = 10;
 const MESSAGE_LENGTH = 500;
 
-export function readReport(junit: string): Outcome {
+/** `ownTimes` has a line of JSON for each test that waited in a queue, with its time after that wait. */
+export function readReport(junit: string, ownTimes = ""): Outcome {
   const tests = descendants(Bun.XML.parse(junit, { compact: false }), "testcase");
   const failures = tests.flatMap((test) => {
     const [failure] = descendants(test, "failure");
@@ -23,7 +30,20 @@ export function readReport(junit: string): Outcome {
     return failure ? { test: `${file}: ${name}`, message: failure.attributes.message ?? "" } : [];
   });
   const skipped = tests.filter((test) => descendants(test, "skipped").length > 0).length;
-  return { passed: tests.length - failures.length - skipped, skipped, failures };
+  const own = Bun.JSONL.parse(ownTimes) as { name: string; seconds: number }[];
+  const times = tests.map(({ attributes: { file, name, time } }) => {
+    const index = own.findIndex((each) => each.name === name);
+    return { test: `${file}: ${name}`, seconds: index < 0 ? Number(time) : (own.splice(index, 1)[0]?.seconds ?? 0) };
+  });
+  return { passed: tests.length - failures.length - skipped, skipped, failures, times };
+}
+
+export function slowest(outcomes: Outcome[]): string {
+  const times = outcomes.flatMap((outcome) => outcome.times).sort((a, b) => b.seconds - a.seconds);
+  const lines = times
+    .slice(0, MOST_RECALLED)
+    .map(({ test, seconds }) => `${seconds.toFixed(1).padStart(7)} s  ${test}`);
+  return ["The slowest tests:", ...lines].join("\n");
 }
 
 /** The failures come again, as they may be an hour up the log, and the end of a log is what gets read. */

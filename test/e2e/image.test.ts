@@ -4,6 +4,7 @@ import { gzipSync } from "node:zlib";
 import { merge } from "../../agent/data.ts";
 import { actionsOf, agentNode, joinSettings, labSettings, toml } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
+import { imageSettings } from "../lab/images.ts";
 import { KUBERNETES_VERSION } from "../lab/index.ts";
 import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
@@ -14,15 +15,10 @@ const registry = await lab.registry();
 const JOIN = { ...joinSettings(cluster), network: { provider: "bridge" } };
 const BARE = { containerd: "none", images: false };
 
-const imageTar = async (mirror, name) => {
-  const url = `${mirror.url}/images/${name}.tar`;
-  return { urls: url, sha256: (await cluster.node.sh(`sha256sum </lab/images/${name}.tar`)).slice(0, 64) };
-};
 const bakeSettings = async (mirror) =>
-  merge(labSettings({ ...lab, mirror }, BARE), {
+  merge(labSettings({ ...lab, mirror }, BARE), await imageSettings(mirror, ["pause"]), {
     kubernetes: { version: KUBERNETES_VERSION },
     runtime: {
-      images: { pause: await imageTar(mirror, "pause") },
       registries: { [registry.host]: { insecure: true } },
     },
   });

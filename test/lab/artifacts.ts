@@ -26,21 +26,36 @@ export interface Artifact extends ReleaseFile {
 export type KubernetesArtifacts = Record<KubernetesProgram, Artifact>;
 export type Artifacts = KubernetesArtifacts & Record<"containerd" | "runc" | "cni-plugins" | "etcd", Artifact>;
 
+type DefaultReleases = [Releases<KubernetesProgram>, Releases<"containerd">, Releases<"runc" | "cni-plugins" | "etcd">];
+
+export async function buildDefaults({ tools, trixie }: Parts): Promise<DefaultReleases> {
+  return [
+    await buildKubernetes(KUBERNETES_VERSION),
+    await containerdRelease(trixie),
+    await toolReleases(tools, trixie),
+  ];
+}
+
+export async function buildKubernetes(version: string): Promise<Releases<KubernetesProgram>> {
+  return kubernetesReleases(version, await fetchKubernetes(version));
+}
+
+export async function buildContainerd2(): Promise<Releases<"containerd">> {
+  return containerdRelease(await unpackForky());
+}
+
 export async function publishDefaults(parts: Parts): Promise<Artifacts> {
   await linkIntoMirror(parts.images, "images");
-  return {
-    ...(await publishKubernetes(KUBERNETES_VERSION)),
-    ...(await publish(await containerdRelease(parts.trixie))),
-    ...(await publish(await toolReleases(parts.tools, parts.trixie))),
-  };
+  const [kubernetes, containerd, tools] = await buildDefaults(parts);
+  return { ...(await publish(kubernetes)), ...(await publish(containerd)), ...(await publish(tools)) };
 }
 
 export async function publishKubernetes(version: string): Promise<KubernetesArtifacts> {
-  return publish(await kubernetesReleases(version, await fetchKubernetes(version)));
+  return publish(await buildKubernetes(version));
 }
 
 export async function publishContainerd2(): Promise<Artifact> {
-  return (await publish(await containerdRelease(await unpackForky()))).containerd;
+  return (await publish(await buildContainerd2())).containerd;
 }
 
 async function publish<Name extends string>({ root, files }: Releases<Name>): Promise<Record<Name, Artifact>> {

@@ -1,12 +1,18 @@
 import { expect, test } from "bun:test";
 import { execa } from "execa";
-import { readReport, summarize } from "../../scripts/test/report.ts";
+import { readText } from "../../agent/clients/files.ts";
+import { readReport, slowest, summarize } from "../../scripts/test/report.ts";
 import { tempDirectory } from "../support/directory.ts";
 
 async function outcomeOf(...lines) {
   const cwd = tempDirectory({ "a.test.ts": ['import { describe, test } from "bun:test";', ...lines].join("\n") });
-  await execa(process.execPath, ["test", "--reporter=junit", "--reporter-outfile=out.xml"], { cwd, reject: false });
-  return readReport(await Bun.file(`${cwd}/out.xml`).text());
+  const env = { TEST_TIMES: `${cwd}/times` };
+  await execa(process.execPath, ["test", "--reporter=junit", "--reporter-outfile=out.xml"], {
+    cwd,
+    env,
+    reject: false,
+  });
+  return readReport(await Bun.file(`${cwd}/out.xml`).text(), await readText(env.TEST_TIMES));
 }
 
 test("a run with no failure ends with its totals alone", async () => {
@@ -39,4 +45,35 @@ test("many long failures are all counted, and ten are recalled by both ends", ()
   expect(lines).toHaveLength(21);
   expect(lines[1]).toMatch(/^ {2}first x{244} … x{245} last$/);
   expect(lines.at(-1)).toBe("0 passed, 30 failed");
+});
+
+test("the ten slowest tests of all suites are listed, the slowest first", () => {
+  const suite = (...seconds) => ({ times: seconds.map((each) => ({ test: `takes ${each}`, seconds: each })) });
+  const lines = slowest([suite(1, 3, 5, 7, 9, 11), suite(2, 4, 6, 8, 10, 120)]).split("\n");
+  expect(lines).toHaveLength(11);
+  expect([lines[1], lines[2], lines[10]]).toEqual([
+    "  120.0 s  takes 120",
+    "   11.0 s  takes 11",
+    "    3.0 s  takes 3",
+  ]);
+});
+
+test("a test's time leaves out its wait in a queue", () => {
+  const junit =
+    '<testsuite><testcase file="a" name="queued" time="90"/><testcase file="a" name="plain" time="2"/></testsuite>';
+  expect(readReport(junit, '{"name":"queued","seconds":4}\n').times).toEqual([
+    { test: "a: queued", seconds: 4 },
+    { test: "a: plain", seconds: 2 },
+  ]);
+});
+
+test("a sequence keeps its order and goes on after a failure, while another runs beside it", async () => {
+  const { passed, failures } = await outcomeOf(
+    `import { sequence } from "${import.meta.dir}/../lab/sequence.ts";`,
+    "const [one, other, gate, order] = [sequence(), sequence(), Promise.withResolvers(), []];",
+    'one("waits", async () => { await gate.promise; order.push("waits"); throw new Error("its own"); });',
+    'one("follows", () => { throw new Error(order.join()); });',
+    'other("opens", () => { order.push("opens"); gate.resolve(); });',
+  );
+  expect([passed, ...failures.map(({ message }) => message)]).toEqual([1, "its own", "opens,waits"]);
 });

@@ -44,7 +44,7 @@ export interface Admin {
   // biome-ignore lint/suspicious/noExplicitAny: as for `get`.
   waitFor(object: string[], condition: string, timeoutMs?: number): Promise<any>;
   /** Has the scheduler put a pod on the node, and waits until it is ready. */
-  runPod(node: LabNode | string, options?: PodOptions): Promise<Pod>;
+  runPod(node: Pick<LabNode, "name"> | string, options?: PodOptions): Promise<Pod>;
   waitForReady(node: LabNode | string, timeoutMs?: number): Promise<void>;
   /** Waits for the Node's pod ranges, routes them on the gateway and gives the first. */
   routePods(node: Pick<LabNode, "name" | "routePods">, nodeName?: string): Promise<string>;
@@ -145,6 +145,6 @@ async function createToken(admin: Admin, ttlSeconds: number): Promise<string> {
   return `${id}.${secret}`;
 }
 
-function nameOf(node: LabNode | string): string {
+function nameOf(node: Pick<LabNode, "name"> | string): string {
   return typeof node === "string" ? node : node.name;
 }

@@ -1,22 +1,19 @@
-import { afterAll, describe, expect, test } from "bun:test";
-import { stringify } from "yaml";
-import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
+import { expect } from "bun:test";
+import { toml } from "../lab/agent.ts";
 import { DMI } from "../lab/clouds.ts";
 import { must } from "../lab/command.ts";
-import { versionSettings } from "../lab/day-two.ts";
-import { adminOf, eventually } from "../lab/index.ts";
-import { useLab } from "../lab/shared.ts";
 import { bakeWorker } from "../lab/vm/bake.ts";
-import { createVm, VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
 import { tempDirectory } from "../support/directory.ts";
-
-const lab = await useLab();
-const plane = await agentNode(lab, "plane");
-const admin = adminOf(plane);
-await plane.configure(roleSettings(lab, "control-plane"));
-await plane.up();
-await admin.routePods(plane);
-const userData = `${await plane.sh("agent token create")}\n`;
+import { oneOf } from "../support/sample.ts";
+import {
+  expectPodsConnected,
+  expectProxyMode,
+  expectSystemdCgroups,
+  expectUp,
+  lastActions,
+  PROXY_MODES,
+  slowly,
+} from "./checks.ts";
 
 /** The files under `root` that hold a machine id, a private key or a bootstrap token. */
 const identitiesIn = (machine, root) =>
@@ -25,7 +22,6 @@ const identitiesIn = (machine, root) =>
     grep -rIlE -D skip --exclude-dir=pods 'BEGIN [A-Z ]*PRIVATE KEY|client-key-data|\\b[a-z0-9]{6}\\.[a-z0-9]{16}"' \\
       etc root home var/lib/cloud var/lib/kubelet var/lib/node-agent var/log || true`);
 
-const slowly = { timeoutMs: VM_TIMEOUT_MS };
 const MACHINE = {
   disks: { root: { mount: "/", grow: true } },
   kernel: {
@@ -35,22 +31,10 @@ const MACHINE = {
   },
 };
 
-async function expectUp(vm) {
-  await vm.waitForConsole(/node-agent: (\S+ is up|FAILED.*)\n/);
-  if ((await vm.console()).includes("node-agent: FAILED"))
-    throw new Error(await vm.sh("journalctl -b -u node-agent -o short-monotonic; journalctl -n 40", slowly));
-}
-
 async function expectKernelSettings(vm) {
   expect(await vm.sh("grep -o ^dummy /proc/modules; sysctl -n vm.max_map_count; readlink /dev/lab-disk")).toBe(
     "dummy\n262144\nnvme0n1",
   );
-}
-
-async function expectServingPod(vm) {
-  await admin.routePods(vm);
-  const pod = await admin.runPod(vm, { timeoutMs: 120_000 });
-  expect(await eventually("the pod's answer", () => plane.sh(`curl -fsm5 ${pod.ip}:8080`))).toBe("hello");
 }
 
 async function expectSwapOff(vm) {
@@ -58,51 +42,29 @@ async function expectSwapOff(vm) {
   expect(await vm.sh("swapon --show")).toBe("");
 }
 
-async function bootWithPowerCut(vm) {
-  const cloudConfig = {
-    write_files: [{ path: "/etc/node-agent/config.toml", permissions: "0600", content: userData }],
-    runcmd: ["systemctl start node-agent && touch /run/runcmd-returned"],
-    // By default runcmd is tried only once, and the second boot would show nothing about a deadlock.
-    // Its script is written anew too, as the power cut empties what cloud-init has just written.
-    cloud_config_modules: [["runcmd", "always"]],
-    cloud_final_modules: [["scripts_user", "always"]],
-  };
-  await vm.powerOn({ userData: `#cloud-config\n${stringify(cloudConfig)}` });
-  await vm.waitForConsole("node-agent: setting up");
-  await vm.booted();
-  await vm.sh("until [ -e /etc/systemd/system/containerd.service ]; do sleep 0.5; done", slowly);
-  await vm.cutPower();
-  const seen = await vm.console();
-  await vm.powerOn();
-  return seen;
-}
-
-// Each boot takes minutes, so this machine goes through its two while the other is tested.
-const cut = await createVm("cut");
-const unasked = await lab.cloud({ cloud: "hetzner", ip: cut.ip });
-await bakeWorker(lab, cut, { cloud: { metadata_url: unasked.url } }, "1.34.0");
-const consoleAtCut = bootWithPowerCut(cut);
-consoleAtCut.catch(() => {});
-
-describe("a baked image and a few lines of user-data", async () => {
-  const vm = await createVm("baked");
+/** With containerd 2 and one of kube-proxy's modes, it is also a sample of what `make qualify` runs on two VMs. */
+export async function bakedImageTests({ test, vm, lab, plane, admin, userData }) {
+  const mode = oneOf(PROXY_MODES);
   const hetzner = await lab.cloud({ cloud: "hetzner", ip: vm.ip });
   const withoutCloudInit = (script, input) =>
     vm.sh(`unshare --mount sh -c 'mount -t tmpfs none /var/lib/cloud && ${script}'`, { ...slowly, input });
 
   test("the image holds the agent, and no machine id, key or token", async () => {
-    await bakeWorker(lab, vm, { cloud: { metadata_url: hetzner.url } });
+    const atBoot = { cloud: { metadata_url: hetzner.url }, kube_proxy: { mode } };
+    await bakeWorker(lab, vm, { atBoot, containerd: await lab.containerd2() });
     await vm.withDisk(plane, async (root) => {
       expect(await plane.sh(`systemctl --root=${root} is-enabled node-agent`)).toBe("enabled");
       expect(await identitiesIn(plane, root)).toBe("");
     });
   });
 
-  test("powered on, it joins and runs a pod, with nobody logged in and nothing downloaded", async () => {
+  test(`powered on, it joins with kube-proxy in ${mode} mode, with nobody logged in and nothing downloaded`, async () => {
     await lab.mirror.start();
     await vm.powerOn({ userData, vendor: DMI.hetzner.sys_vendor });
     await expectUp(vm);
-    await expectServingPod(vm);
+    await admin.routePods(vm);
+    await expectPodsConnected(admin, [plane, vm]);
+    await expectProxyMode(vm, mode);
     expect(await lab.mirror.requests()).toEqual([]);
     expect(await vm.sh("loginctl list-sessions --no-legend")).toBe("");
   });
@@ -145,10 +107,7 @@ describe("a baked image and a few lines of user-data", async () => {
   });
 
   test("it has cgroup v2 under systemd, its modules loaded, and swap off", async () => {
-    expect(await vm.sh("stat --file-system --format=%T /sys/fs/cgroup")).toBe("cgroup2fs");
-    expect(await vm.sh("cat /proc/$(pgrep -nf 'busybox httpd -[f]')/cgroup")).toMatch(
-      /^0::\/kubepods\.slice\/.*\/cri-containerd-\w+\.scope$/,
-    );
+    await expectSystemdCgroups(vm);
     const modules = (await vm.sh("cut -d' ' -f1 /proc/modules")).split("\n");
     expect(modules).toEqual(expect.arrayContaining(["br_netfilter", "overlay"]));
     expect(await vm.console()).toContain("Activated swap");
@@ -176,49 +135,15 @@ describe("a baked image and a few lines of user-data", async () => {
     await expectKernelSettings(vm);
   });
 
-  test("rebooted with the mirror off, it runs a pod again", async () => {
+  test("rebooted with the mirror off, its pods are connected again", async () => {
     await lab.mirror.stop();
     await vm.reboot();
     await expectUp(vm);
-    await expectServingPod(vm);
+    await expectPodsConnected(admin, [plane, vm]);
     await expectSwapOff(vm);
     await expectKernelSettings(vm);
     // The fstab turns swap on at each boot, and the agent may get to it before the kubelet's unit does.
-    const actions = actionsOf(JSON.parse(await vm.sh("cat /run/node-agent/result.json")));
+    const actions = await lastActions(vm);
     expect(actions.filter((action) => !action.endsWith("swap off"))).toEqual([]);
   });
-
-  afterAll(() => vm.remove());
-});
-
-test("started from runcmd, it outlasts a power cut in its first run, and cloud-init finishes", async () => {
-  expect(await consoleAtCut).not.toContain("is up");
-  await expectUp(cut);
-  await expectServingPod(cut);
-  // It exits 2 for a mere warning, such as one about a cache that the power cut emptied.
-  expect((await cut.run(["cloud-init", "status", "--wait"], slowly)).stdout).toEndWith("status: done");
-  expect(await cut.run(["test", "-e", "/run/runcmd-returned"])).toMatchObject({ exitCode: 0 });
-});
-
-test("a machine whose DMI names no cloud has asked no metadata service", async () => {
-  await expectUp(cut);
-  expect(await unasked.requests()).toEqual([]);
-});
-
-test("after a power cut in an upgrade, the next boot finishes it", async () => {
-  await lab.mirror.start();
-  const input = toml(await versionSettings(lab, "1.34.3", "worker"));
-  // The cut comes once the kubelet's link names the new program, which is before its restart has ended.
-  const script = `cat >/etc/node-agent/config.d/80-version.toml; sync
-    old=$(readlink -f /usr/local/bin/kubelet); systemctl restart --no-block node-agent
-    while [ "$(readlink -f /usr/local/bin/kubelet)" = "$old" ]; do sleep 0.2; done`;
-  await cut.sh(script, { ...slowly, input });
-  await cut.cutPower();
-  await cut.powerOn();
-  await expectUp(cut);
-  expect(actionsOf(JSON.parse(await cut.sh("cat /run/node-agent/result.json"))).join()).toMatch(/kubelet|kube-proxy/);
-  for (const name of ["kubelet", "kube-proxy"])
-    expect(await cut.sh(`/proc/$(systemctl show ${name} -P MainPID)/exe --version`, slowly)).toContain("v1.34.3");
-  expect(await cut.run(["agent", "plan", "--check"], slowly)).toMatchObject({ exitCode: 0 });
-  await expectServingPod(cut);
-});
+}
