@@ -61,7 +61,7 @@ async function runInLab(suite: Suite): Promise<Outcome> {
   lockLab(`process ${process.pid}`).release();
   try {
     // A test that waits in a queue counts as running.
-    return await bunTest(suite, [`--timeout=${suite.labTimeoutMs}`, "--max-concurrency=200"]);
+    return await bunTest(suite, [`--timeout=${suite.labTimeoutMs}`, "--max-concurrency=1000"]);
   } finally {
     const lock = tryLockLab(`process ${process.pid}`);
     if (lock) tearDown();
@@ -70,7 +70,7 @@ async function runInLab(suite: Suite): Promise<Outcome> {
 }
 
 async function bunTest(suite: Suite, flags: string[]): Promise<Outcome> {
-  const files = filesOf(suite);
+  const files = await filesOf(suite);
   if (interrupted) throw new Error("The run was interrupted.");
   if (files.length === 0) throw new Error("There are no test files.");
   const directory = await mkdtemp(join(tmpdir(), "node-agent-test-"));

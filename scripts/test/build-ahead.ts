@@ -7,7 +7,7 @@ import { buildExtras } from "../../test/lab/extras.ts";
 import { buildVmImage } from "../../test/lab/vm/image.ts";
 
 const NEEDS: Record<string, (() => Promise<unknown>)[]> = {
-  e2e: [buildExtras, () => buildKubernetes("1.33.4"), buildAptRepository, buildContainerd2],
+  e2e: [buildAptRepository, () => buildKubernetes("1.33.4"), buildExtras, buildContainerd2],
   operations: [() => buildKubernetes("1.34.0"), buildReleases],
   vm: [buildVmImage],
 };

@@ -1,35 +1,90 @@
+import { join } from "node:path";
 import { PROJECT } from "../../test/lab/layout.ts";
 
 export interface Suite {
-  /** Globs below test/. */
-  files: string[];
+  /** Below test/. */
+  folder: string;
+  /**
+   * These run first. The files of a group are loaded as one, so that their sequences run side by side; put the longest
+   * first. At most one of them may route pods between nodes of its own cluster, or change the shared cluster's rights.
+   */
+  groups?: string[][];
+  /** Leaves out the folder's other files. */
+  groupsOnly?: boolean;
   /** The time that one test may take. Only a suite that uses the lab has it. */
   labTimeoutMs?: number;
   env?: Record<string, string>;
 }
 
-const ON_NODES_MS = 300_000;
-const ON_VMS_MS = 1_800_000;
-const LAB_FOLDERS = /^\.\/test\/(e2e|operations|faults|vm|defaults)\//;
-const IN_FULL = { QUALIFY: "1" };
+const ON_NODES = { labTimeoutMs: 300_000 };
+const ON_VMS = { labTimeoutMs: 1_800_000 };
+const IN_FULL = { groupsOnly: true, env: { QUALIFY: "1" } };
 
 export const SUITES: Record<string, Suite> = {
-  unit: { files: ["**/*"] },
-  // lab.test.ts stops the lab, and would take the shared cluster with it at any later point.
-  e2e: { files: ["e2e/lab", "e2e/*"], labTimeoutMs: ON_NODES_MS },
-  operations: { files: ["operations/*"], labTimeoutMs: ON_NODES_MS },
-  faults: { files: ["faults/*"], labTimeoutMs: ON_NODES_MS },
-  vm: { files: ["vm/*"], labTimeoutMs: ON_VMS_MS },
+  unit: { folder: "**" },
+  e2e: {
+    ...ON_NODES,
+    folder: "e2e",
+    groups: [
+      // It stops the lab, and would take the shared cluster with it at any later point.
+      ["lab"],
+      ["control-plane", "machine", "late-rights", "own", "discovery"],
+      ["worker", "runtime", "import", "joining", "image", "package", "user-data"],
+    ],
+  },
+  operations: {
+    ...ON_NODES,
+    folder: "operations",
+    groups: [
+      [
+        "high-availability",
+        "day-two",
+        "reset",
+        "examples",
+        "backup",
+        "released",
+        "clusters",
+        "etcd-members",
+        "versions",
+      ],
+    ],
+  },
+  faults: {
+    ...ON_NODES,
+    folder: "faults",
+    groups: [
+      ["control-plane", "etcd", "accidents"],
+      ["kills", "first-boot"],
+    ],
+  },
+  vm: { ...ON_VMS, folder: "vm" },
 
   // Those of `make qualify`. The suites above run a sample of each.
-  defaults: { files: ["defaults/*"], labTimeoutMs: ON_VMS_MS },
-  versions: { files: ["operations/versions"], labTimeoutMs: ON_NODES_MS, env: IN_FULL },
-  "power-cuts": { files: ["vm/*"], labTimeoutMs: ON_VMS_MS, env: IN_FULL },
-  kills: { files: ["faults/kills"], labTimeoutMs: ON_NODES_MS, env: IN_FULL },
-  fuzz: { files: ["fuzz/*"], env: { FUZZ_SECONDS: process.env.FUZZ_SECONDS || "30" } },
+  defaults: { ...ON_VMS, folder: "defaults" },
+  versions: { ...ON_NODES, ...IN_FULL, folder: "operations", groups: [["versions"]] },
+  "power-cuts": { ...ON_VMS, ...IN_FULL, folder: "vm", groups: [["workers"]] },
+  kills: { ...ON_NODES, ...IN_FULL, folder: "faults", groups: [["kills"]] },
+  fuzz: { folder: "fuzz", env: { FUZZ_SECONDS: process.env.FUZZ_SECONDS || "30" } },
 };
 
-export function filesOf({ files, labTimeoutMs }: Suite): string[] {
-  const found = files.flatMap((glob) => [...new Bun.Glob(`test/${glob}.test.ts`).scanSync(PROJECT)].sort());
-  return [...new Set(found)].map((file) => `./${file}`).filter((file) => labTimeoutMs || !LAB_FOLDERS.test(file));
+/** What to give `bun test`. For a group it writes a file that imports the group's own. */
+export async function filesOf({ folder, groups = [], groupsOnly, labTimeoutMs }: Suite): Promise<string[]> {
+  const pathOf = (name: string): string => `test/${folder}/${name}.test.ts`;
+  const grouped = await Promise.all(
+    groups.map(async (names) => {
+      if (names.length === 1) return names.map(pathOf);
+      const path = `dist/test/${folder}-with-${names[0]}.ts`;
+      const imports = names.map((name) => `await import("../../${pathOf(name)}");\n`);
+      await Bun.write(join(PROJECT, path), imports.join(""));
+      return [path];
+    }),
+  );
+  const others = [...new Bun.Glob(pathOf("*")).scanSync(PROJECT)]
+    .filter((path) => !groupsOnly && !groups.flat().map(pathOf).includes(path))
+    .filter((path) => labTimeoutMs || !usesLab(path));
+  return [...grouped.flat(), ...others.sort()].map((path) => `./${path}`);
+}
+
+function usesLab(path: string): boolean {
+  return Object.values(SUITES).some(({ folder, labTimeoutMs }) => labTimeoutMs && path.startsWith(`test/${folder}/`));
 }

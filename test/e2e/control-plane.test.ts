@@ -1,8 +1,7 @@
 import { describe, expect } from "bun:test";
 import { X509Certificate } from "node:crypto";
-import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
+import { type AgentNode, actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, bridgePods, eventually, kubeadmJoinCommand, prepareForKubeadm } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -31,7 +30,9 @@ const servingCertificate = async (node) =>
 const fetchFrom = (pod, url) => eventually(`${url} from ${pod.name}`, () => pod.exec("wget", "-qO-", "-T2", url));
 
 describe("a cluster made by the agent alone, with static pods", () => {
-  const test = sequence();
+  const test = lab.sequence();
+  let worker: AgentNode;
+
   test("plan describes a control plane before there is one", async () => {
     await plane.configure(BASE);
     const { exitCode, stdout, stderr } = await plane.agent("plan");
@@ -90,7 +91,7 @@ describe("a cluster made by the agent alone, with static pods", () => {
   });
 
   test("a worker joins from what token create prints, and reaches a Service on the other node by name", async () => {
-    const worker = await agentNode(lab, "hand");
+    worker = await agentNode(lab, "hand");
     const created = await plane.agent("token", "create", "--ttl=2h", "--description=pool a");
     expect(created.stderr).toMatch(/^The token \w{6} expires at 20\d\d-/);
     await worker.write("/etc/node-agent/config.toml", created.stdout);
@@ -151,10 +152,8 @@ describe("a cluster made by the agent alone, with static pods", () => {
     expect(await fetchFrom(await admin.runPod(node), "http://web")).toBe("hello");
     const proxies = await admin.get("pods", "-n", "kube-system", "-l", "k8s-app=kube-proxy");
     expect(proxies.items.map(({ spec }) => spec.nodeName)).toEqual(["theirs"]);
-    for (const other of lab.nodes().filter(({ name }) => ["theirs", "hand"].includes(name))) {
-      await other.remove();
-      await admin.kubectl("delete", "node", other.name);
-    }
+    for (const other of [node, worker]) await other.remove();
+    await admin.kubectl("delete", "node", "theirs", "hand");
   });
 
   test("a changed API server flag restarts only the API server", async () => {
@@ -249,7 +248,7 @@ describe("a cluster made by the agent alone, with static pods", () => {
   });
 });
 
-sequence()("an API server that has never started is mended by correcting its config", async () => {
+lab.sequence()("an API server that has never started is mended by correcting its config", async () => {
   await using node = await agentNode(lab, "typo");
   await node.configure(BASE, { control_plane: { api_server: { flags: { "no-such-flag": true } } } });
   expect((await node.failUp()).cause).toMatchObject({

@@ -1,9 +1,8 @@
-// A discovery URL that works, through a proxy and with TLS, is in examples.test.ts.
+// A discovery URL that works, through a proxy and with TLS, is in test/operations/examples.test.ts.
 import { expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { useExtras } from "../lab/extras.ts";
 import { eventually } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -22,7 +21,7 @@ const refusal = async (node, etcd, more = {}) => {
   return [exit, cause.id];
 };
 
-const refusals = sequence();
+const refusals = lab.sequence();
 
 refusals("an unknown, a full and a reused token are each named, and etcd is not started", async () => {
   expect(await refusal(a, { discovery_url: urlOf("token-none") })).toEqual([2, "discovery-unknown"]);
@@ -46,7 +45,7 @@ refusals("a full v3 token is named, and v3 is refused on etcd 3.5", async () => 
   ]);
 });
 
-sequence()("a member that still waits for the others is not taken for a reused token", async () => {
+lab.sequence()("a member that still waits for the others is not taken for a reused token", async () => {
   await using waiting = await agentNode(lab, "waiting");
   await using late = await agentNode(lab, "late");
   await put("token-new/_config/size", 2);
@@ -61,7 +60,7 @@ sequence()("a member that still waits for the others is not taken for a reused t
   expect(actionsOf(await late.up())).toEqual([]);
 });
 
-sequence()("members find each other through SRV records, with TLS", async () => {
+lab.sequence()("members find each other through SRV records, with TLS", async () => {
   await useExtras(lab, service);
   await service.sh(
     "apt-get update; apt-get install -y --no-install-recommends dnsmasq-base; agent secrets --out /root/secrets",

@@ -6,7 +6,6 @@ import { actionsOf, agentNode, joinSettings, labSettings, toml } from "../lab/ag
 import { eventually } from "../lab/eventually.ts";
 import { imageSettings } from "../lab/images.ts";
 import { KUBERNETES_VERSION } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -35,7 +34,7 @@ async function blankNode(name, mirror) {
 }
 
 describe("a baked image", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const mirror = await lab.otherMirror();
   const node = await blankNode("baked", mirror);
   const started = () => eventually("the run at boot", async () => (await node.result()).outcome === "succeeded");
@@ -122,24 +121,27 @@ describe("a baked image", async () => {
   });
 });
 
-sequence()("on a stock image, the manual's runcmd refuses another binary, and joins with the right one", async () => {
-  const manual = await Bun.file(`${import.meta.dir}/../../docs/images.md`).text();
-  const [script] = Bun.YAML.parse(/```yaml\n(runcmd:[^`]*)```/.exec(manual)[1]).runcmd;
-  const binary = await Bun.file(`${import.meta.dir}/../../dist/agent`).bytes();
-  const url = await lab.mirror.publish("agent", binary);
-  await using node = await agentNode(lab, "stock");
-  await node.sh("rm /usr/local/bin/agent /etc/systemd/system/node-agent.service");
-  await node.configure(JOIN);
-  const runcmd = (digest) =>
-    node.run(["sh", "-c", script.replace(/https:\S+/, url).replace("HEX", digest)], { timeoutMs: 120_000 });
+lab.sequence()(
+  "on a stock image, the manual's runcmd refuses another binary, and joins with the right one",
+  async () => {
+    const manual = await Bun.file(`${import.meta.dir}/../../docs/images.md`).text();
+    const [script] = Bun.YAML.parse(/```yaml\n(runcmd:[^`]*)```/.exec(manual)[1]).runcmd;
+    const binary = await Bun.file(`${import.meta.dir}/../../dist/agent`).bytes();
+    const url = await lab.mirror.publish("agent", binary);
+    await using node = await agentNode(lab, "stock");
+    await node.sh("rm /usr/local/bin/agent /etc/systemd/system/node-agent.service");
+    await node.configure(JOIN);
+    const runcmd = (digest) =>
+      node.run(["sh", "-c", script.replace(/https:\S+/, url).replace("HEX", digest)], { timeoutMs: 120_000 });
 
-  expect([(await runcmd("0".repeat(64))).exitCode, await node.exists("/usr/local/bin/agent")]).toEqual([1, false]);
-  expect(await runcmd(Bun.SHA256.hash(binary, "hex"))).toMatchObject({ exitCode: 0 });
-  await cluster.runPod(node);
-});
+    expect([(await runcmd("0".repeat(64))).exitCode, await node.exists("/usr/local/bin/agent")]).toEqual([1, false]);
+    expect(await runcmd(Bun.SHA256.hash(binary, "hex"))).toMatchObject({ exitCode: 0 });
+    await cluster.runPod(node);
+  },
+);
 
 describe("a site with no internet", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const mirror = await lab.otherMirror();
   const node = await blankNode("site", mirror);
 

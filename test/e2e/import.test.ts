@@ -8,10 +8,8 @@ import { bridgePods, kubeadmInitCommand } from "../lab/cluster/kubeadm-node.ts";
 import { must } from "../lab/command.ts";
 import { MIRROR_ROOT } from "../lab/gateway/services.ts";
 import { KUBERNETES_VERSION, PAUSE_IMAGE } from "../lab/layout.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { createTestCa } from "../support/certificates.ts";
-import { tempDirectory } from "../support/directory.ts";
 import { KUBELET_CONFIG } from "../support/foreign.ts";
 
 const lab = await useLab();
@@ -20,7 +18,7 @@ const REGISTRY = "eu.registry.example/k8s";
 
 /** Publishes `files` under `folder` of a tarball, with a .sha1 file beside it. Gives that digest. */
 async function publishTarball(name, folder, files) {
-  const path = join(tempDirectory({}), name);
+  const path = join(lab.directory(), name);
   await must(["tar", "-h", "-I", "gzip -1", "-cf", path, `--transform=s,.*/,${folder}/,`, ...files]);
   const bytes = await Bun.file(path).bytes();
   const sha1 = createHash("sha1").update(bytes).digest("hex");
@@ -45,13 +43,14 @@ async function credentialsFor(cluster) {
   return { CA_CERT: btoa(cluster.caPem), KUBELET_CERT, KUBELET_KEY, KUBE_PROXY_TOKEN };
 }
 
-const [first, second] = [sequence(), sequence()];
+const [first, second] = [lab.sequence(), lab.sequence()];
 
 first("a node joins from GCE's kube-env alone, with its programs and images from the server tarball", async () => {
   const cluster = await lab.sharedCluster();
   const mirror = await lab.otherMirror();
   const { kubelet, "kube-proxy": proxy } = lab.artifacts;
-  const manifest = join(tempDirectory({ "a.yaml": "image: k8s.gcr.io/pause\n" }), "a.yaml");
+  const manifest = join(lab.directory(), "a.yaml");
+  await Bun.write(manifest, "image: k8s.gcr.io/pause\n");
   const server = [kubelet.file, proxy.file, join(MIRROR_ROOT, "images/kube-proxy.tar")];
   const [node, credentials, manifestsHash] = await Promise.all([
     agentNode({ ...lab, mirror }, "gke"),
@@ -154,7 +153,8 @@ second("kubeadm's configs give a control plane and a worker, which leave the pod
   };
   await worker.write("/root/join.yaml", stringify(joinConfiguration), 0o600);
   await worker.configure({ include: "/root/join.yaml" });
-  await Promise.all([worker.up(), admin.routePods(worker).then((range) => bridgePods(worker, range))]);
+  const registered = admin.waitFor(["node", worker.name], "jsonpath={.spec.podCIDR}");
+  await Promise.all([worker.up(), registered.then(({ spec }) => bridgePods(worker, spec.podCIDR))]);
   await admin.runPod(worker);
   expect((await admin.get("node", worker.name)).metadata.labels.pool).toBe("old");
   expect([actionsOf(await plane.up()), actionsOf(await worker.up())]).toEqual([[], []]);

@@ -1,7 +1,6 @@
 import { describe, expect } from "bun:test";
 import { actionsOf, agentNode, joinSettings } from "../lab/agent.ts";
 import { eventually } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { takePort } from "../lab/squatters.ts";
 
@@ -22,7 +21,7 @@ async function clientCertificate(subject, days = 1) {
 }
 
 describe("a join that cannot work says why", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const node = await agentNode(lab, "refused");
   const refusal = async (...settings) => {
     await node.configure({ join }, ...settings);
@@ -132,7 +131,7 @@ describe("a join that cannot work says why", async () => {
 });
 
 describe("ways to join", () => {
-  const test = sequence();
+  const test = lab.sequence();
 
   test("a run that waits for the API says so, holds the lock, and starts over when the config is mended", async () => {
     await using node = await agentNode(lab, "by-ca");

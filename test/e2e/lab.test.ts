@@ -59,7 +59,7 @@ describe("the lab", () => {
 
   test("leaves no namespace, mount, cgroup or process behind", async () => {
     const pidsIn = async (namespace) => (await must(["ip", "netns", "pids", namespace])).split("\n");
-    const pids = [...(await pidsIn(GATEWAY_NAMESPACE)), ...(await pidsIn(nodeId(node.name)))];
+    const pids = [...(await pidsIn(GATEWAY_NAMESPACE)), ...(await pidsIn(nodeId(node.id)))];
     const traces = async () => ({
       namespaces: readdirSync("/run/netns").filter((name) => name.startsWith(PREFIX)),
       mounts: readFileSync("/proc/mounts", "utf8")
@@ -75,6 +75,6 @@ describe("the lab", () => {
 
     const none = { namespaces: [], mounts: [], cgroups: [], processes: [], files: [] };
     await eventuallyPasses("every trace to go", async () => expect(await traces()).toEqual(none), 5000);
-    await expect(node.run(["true"])).rejects.toThrow("probe is not running");
+    await expect(node.run(["true"])).rejects.toThrow(`${node.id} is not running`);
   });
 });

@@ -6,7 +6,6 @@ import { actionsOf, agentNode, expectSettled, roleSettings } from "../lab/agent.
 import { buildAptRepository } from "../lab/build/packages.ts";
 import { eventually, eventuallyPasses } from "../lab/index.ts";
 import { loopDisk } from "../lab/node/loop.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const MiB = 2 ** 20;
@@ -36,7 +35,7 @@ const refusal = async (...settings) => {
   return (await node.failUp()).cause;
 };
 const holds = () => node.sh("apt-mark showhold");
-const [test, onOtherNodes] = [sequence(), sequence()];
+const [test, onOtherNodes] = [lab.sequence(), lab.sequence()];
 
 describe("packages", () => {
   const version = (name) => node.sh(`dpkg-query -W -f '\${Version}' ${name}`);

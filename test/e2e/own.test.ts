@@ -5,7 +5,6 @@ import { base64 } from "../../agent/data.ts";
 import { actionsOf, agentNode, expectSettled, roleSettings } from "../lab/agent.ts";
 import { publish, tarOf } from "../lab/extras.ts";
 import { eventually, eventuallyPasses } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -16,7 +15,7 @@ async function ownNode(name) {
   const node = await agentNode(lab, name, { containerd: "none", images: false });
   return {
     node,
-    test: sequence(),
+    test: lab.sequence(),
     async up(...settings) {
       await node.configure(BASE, ...settings);
       return actionsOf(await node.up());

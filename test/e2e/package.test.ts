@@ -1,4 +1,4 @@
-import { afterAll, describe, expect, test } from "bun:test";
+import { afterAll, describe, expect } from "bun:test";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -13,6 +13,7 @@ const directory = mkdtempSync(join(tmpdir(), "node-agent-"));
 afterAll(() => rmSync(directory, { recursive: true }));
 
 const lab = await useLab();
+const test = lab.sequence();
 const [cluster, deb] = await Promise.all([
   lab.sharedCluster(),
   buildDeb({ binary, architecture: ARCH, directory, fast: true }),

@@ -2,7 +2,6 @@ import { describe, expect } from "bun:test";
 import { randomBytes } from "node:crypto";
 import { type AgentNode, actionsOf, agentNode, artifactSettings, joinSettings } from "../lab/agent.ts";
 import { eventually, PAUSE_IMAGE } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -13,7 +12,7 @@ const PASSWORD = 'p%40ss$w0rd"x';
 const loggedIn = await lab.registry({ tls: true, credentials: `puller:${PASSWORD}` });
 const plain = await lab.registry();
 
-const runtimes = sequence();
+const runtimes = lab.sequence();
 
 describe.each(["1.7", "2"])("containerd %s, downloaded onto a node with no images", async (major) => {
   const test = runtimes;
@@ -79,7 +78,7 @@ describe.each(["1.7", "2"])("containerd %s, downloaded onto a node with no image
 });
 
 describe("downloads on a node", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const mirror = await lab.otherMirror();
   const node = await agentNode({ ...lab, mirror }, "fetcher");
   const proxy = await lab.proxy({ credentials: "user:pr%xy$ecret" });

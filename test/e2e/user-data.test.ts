@@ -1,9 +1,10 @@
-import { expect, test } from "bun:test";
+import { expect } from "bun:test";
 import { gzipSync } from "node:zlib";
 import { actionsOf, agentNode, joinSettings, toml } from "../lab/agent.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const cluster = await lab.sharedCluster();
 const CONFIG = toml(joinSettings(cluster), {
   network: { provider: "bridge" },
@@ -37,7 +38,7 @@ const ignition = JSON.stringify({
 
 const address = `${await lab.mirror.publish("worker.toml", CONFIG)}#sha256=${Bun.SHA256.hash(CONFIG, "hex")}`;
 
-test.concurrent.each([
+test.each([
   ["a gzipped multipart with CRLF", "azure", gzipSync(multipart), "westeurope", "azure:///subscriptions/"],
   ["an Ignition file", "digitalocean", ignition, "ams3", "digitalocean://2756294"],
   ["a URL with a digest, after a BOM", "hetzner", `\uFEFF${toml({ include: address })}`, "hel1", "hcloud://42"],
@@ -55,7 +56,7 @@ test.concurrent.each([
   expect([await node.exists("/root/ran"), actionsOf(await node.up())]).toEqual([false, []]);
 });
 
-test.concurrent("a multipart that was cut short is refused, and nothing is changed", async () => {
+test("a multipart that was cut short is refused, and nothing is changed", async () => {
   await using node = await agentNode(lab, "cut-short");
   await node.write("/var/lib/cloud/instance/user-data.txt", multipart.replace("--cut--", ""), 0o600);
   const { exit, cause } = await node.failUp();

@@ -1,9 +1,10 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { actionsOf, agentNode, joinSettings } from "../lab/agent.ts";
 import { eventually, eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const cluster = await lab.sharedCluster();
 const worker = await agentNode(lab, "worker", { secondInterface: true, containerd: "none" });
 
@@ -235,7 +236,7 @@ describe("the life of a worker, on a host with no Kubernetes programs and a NAT 
   });
 
   test("it registers again after its Node was deleted", async () => {
-    await cluster.kubectl("delete", "pods", "--all", "--force", "--grace-period=0");
+    await cluster.kubectl("delete", "pods", "--field-selector=spec.nodeName=worker", "--force", "--grace-period=0");
     await cluster.kubectl("delete", "node", "worker");
     await worker.up();
     const range = await cluster.routePods(worker);

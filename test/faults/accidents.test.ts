@@ -1,9 +1,10 @@
-import { expect, test } from "bun:test";
+import { expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, eventually } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const node = await agentNode(lab, "plane");
 const admin = adminOf(node);
 const OBJECTS = 300;

@@ -3,7 +3,6 @@ import { agentNode, artifactSettings, roleSettings } from "../lab/agent.ts";
 import { bridgePods } from "../lab/cluster/kubeadm-node.ts";
 import { packageSettings } from "../lab/day-two.ts";
 import { adminOf, eventually } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { CONTAINERD_TOML, mint } from "./cluster.ts";
 import { breakAndMend, doctor, dropIn, expectCause, faultsIn, spotless } from "./inject.ts";
@@ -13,7 +12,7 @@ const PKI = "/etc/kubernetes/pki";
 const MANIFESTS = "/etc/kubernetes/manifests";
 
 describe("nodes that kubeadm made", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const fault = faultsIn(test);
   const [cluster, worker] = await Promise.all([
     lab.kubeadmCluster({ name: "theirs", tuning: "full" }),
@@ -119,7 +118,7 @@ describe("nodes that kubeadm made", async () => {
 });
 
 describe("a control plane that the agent made", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const fault = faultsIn(test);
   const plane = await agentNode(lab, "ours");
   test("passes every check", async () => {

@@ -1,7 +1,6 @@
 import { describe, expect } from "bun:test";
 import { agentNode, roleSettings } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { doctor, dropIn, dropInOf, expectCause, faultsIn, recovered, spotless } from "./inject.ts";
 
@@ -13,11 +12,6 @@ const DATA = "/var/lib/etcd/member";
 
 const members = [await agentNode(lab, "e1"), await agentNode(lab, "e2"), await agentNode(lab, "e3")];
 const [e1, e2, e3] = members;
-await e1.sh("agent secrets --out /root/secrets");
-const secrets = Bun.TOML.parse(await e1.read("/root/secrets/etcd.toml"));
-for (const node of members)
-  await node.configure(ETCD, secrets, { etcd: { members: members.map(({ name, ip }) => `${name}=${ip}`) } });
-await Promise.all(members.map((node) => node.up()));
 
 const idOf = async (pattern: string) => (await e1.sh(`etcdctl member list | grep -F ${pattern}`)).split(",")[0];
 const withoutData = {
@@ -33,10 +27,17 @@ const begunAnew = {
 };
 
 describe("a member of three", () => {
-  const test = sequence();
+  const test = lab.sequence();
   const fault = faultsIn(test);
 
-  test("passes every check while it is healthy", () => spotless(e2));
+  test("passes every check while it is healthy", async () => {
+    await e1.sh("agent secrets --out /root/secrets");
+    const secrets = Bun.TOML.parse(await e1.read("/root/secrets/etcd.toml"));
+    for (const node of members)
+      await node.configure(ETCD, secrets, { etcd: { members: members.map(({ name, ip }) => `${name}=${ip}`) } });
+    await Promise.all(members.map((node) => node.up()));
+    await spotless(e2);
+  });
 
   fault("it has lost its data", e3, { ...withoutData, finds: "etcd-data-lost", says: "not started" });
   fault("it has lost its data, and is started all the same", e3, {
@@ -96,7 +97,7 @@ describe("a member of three", () => {
 });
 
 describe("a member by itself", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const single = await agentNode(lab, "single");
   const settings = { etcd: { tls: false, flags: { "enable-v2": true, "quota-backend-bytes": 2_000_000 } } };
 

@@ -4,7 +4,6 @@ import { describe, expect } from "bun:test";
 import { merge } from "../../agent/data.ts";
 import { agentNode, joinSettings, roleSettings, toml } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { takeDpkgLock } from "../lab/squatters.ts";
 import { doctor, expectCause, recovered } from "./inject.ts";
@@ -14,7 +13,7 @@ const cluster = await lab.sharedCluster();
 const settings = merge(joinSettings(cluster), { network: { provider: "bridge" } });
 
 describe("a host with many traps at once", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const node = await agentNode(lab, "trapped", { secondInterface: true });
 
   test("a machine that was never set up is not called healthy", () => expectCause(node, { finds: "not-a-node" }));
@@ -83,7 +82,7 @@ describe("a host with many traps at once", async () => {
 });
 
 describe("a host that is refused, and then joins", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const node = await agentNode(lab, "refusing");
   const refusal = async (more = {}) => {
     await node.configure(settings, more);

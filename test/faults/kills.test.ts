@@ -5,7 +5,6 @@ import fc from "fast-check";
 import { actionsOf, agentNode, joinSettings, roleSettings, toml } from "../lab/agent.ts";
 import { versionSettings } from "../lab/day-two.ts";
 import { adminOf } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { stateOf } from "../lab/state.ts";
 import { QUALIFYING, SEED, sample } from "../support/sample.ts";
@@ -194,6 +193,6 @@ const ON_OTHER_NODES = {
 };
 
 for (const stories of [ON_CONTROL_PLANES, ON_OTHER_NODES]) {
-  const test = sequence();
+  const test = lab.sequence();
   for (const [story, run] of sample(Object.entries(stories))) test(`kills during ${story}`, () => run(story));
 }

@@ -14,23 +14,59 @@ export interface Sequence {
 
 /** bun counts a test's time in the queue too. Each wait inside a test has a limit of its own. */
 export const QUEUED_TIMEOUT_MS = 24 * 3_600_000;
+/** This bounds the lab's load. Three keep two cores busy. */
+const MOST_AT_ONCE = 3;
 
-/** Stands in for `test`. Its tests run in order, beside those of the file's other sequences. */
-export function sequence(): Sequence {
-  let last: Promise<unknown> = Promise.resolve();
-  function add(name: string, body: Body): void {
-    function queue(): Promise<unknown> {
-      const outcome = last.then(() => timed(name, body));
-      last = outcome.catch(() => undefined);
-      return outcome;
+let running = 0;
+const waiting: (() => void)[] = [];
+
+/**
+ * Gives a function that makes sequences. A sequence stands in for `test`: its tests run in order, beside those of other
+ * sequences. `afterLast` runs once all of these sequences have ended.
+ */
+export function sequences(afterLast: () => Promise<void>): () => Sequence {
+  let unfinished = 0;
+  return () => {
+    let last: Promise<unknown> = Promise.resolve();
+    let queued = 0;
+
+    async function run(name: string, body: Body): Promise<void> {
+      try {
+        await timed(name, body);
+      } finally {
+        if (--queued === 0) leave();
+        if (--unfinished === 0) await afterLast();
+      }
     }
-    test.concurrent(name, queue, QUEUED_TIMEOUT_MS);
-  }
-  const each: Sequence["each"] = (rows) => (name, body) => {
-    for (const values of rows.map((row) => (Array.isArray(row) ? row : [row])))
-      add(format(name, ...values.slice(0, name.split("%s").length - 1)), () => body(...values));
+
+    function add(name: string, body: Body): void {
+      function queue(): Promise<void> {
+        if (queued++ === 0) last = enter();
+        const outcome = last.then(() => run(name, body));
+        last = outcome.catch(() => undefined);
+        return outcome;
+      }
+      unfinished++;
+      test.concurrent(name, queue, QUEUED_TIMEOUT_MS);
+    }
+
+    const each: Sequence["each"] = (rows) => (name, body) => {
+      for (const values of rows.map((row) => (Array.isArray(row) ? row : [row])))
+        add(format(name, ...values.slice(0, name.split("%s").length - 1)), () => body(...values));
+    };
+    return Object.assign(add, { each });
   };
-  return Object.assign(add, { each });
+}
+
+async function enter(): Promise<void> {
+  if (running < MOST_AT_ONCE) running++;
+  else await new Promise<void>((resolve) => waiting.push(resolve));
+}
+
+function leave(): void {
+  const next = waiting.shift();
+  if (next) next();
+  else running--;
 }
 
 /** Tells the runner how long a test took once it had left the queue. */

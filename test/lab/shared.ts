@@ -1,13 +1,22 @@
 // `bun test` runs all files in one process, so what this module holds lasts from one file to the next.
 import { afterAll } from "bun:test";
-import type { ClusterOptions, KubeadmCluster } from "./cluster/kubeadm.ts";
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import { type ClusterOptions, createKubeadmCluster, type KubeadmCluster } from "./cluster/kubeadm.ts";
 import { FIRST_POD_RANGE } from "./cluster/kubeadm-node.ts";
 import { type Lab, startLab } from "./lab.ts";
-import { SHARE_VARIABLE } from "./layout.ts";
+import { LIVE_DIR, SHARE_VARIABLE } from "./layout.ts";
+import type { LabNode } from "./node/node.ts";
+import type { NodeOptions } from "./node/record.ts";
+import { type Sequence, sequences } from "./sequence.ts";
 
 export interface SharedLab extends Lab {
   /** One cluster of kubeadm's, with no kube-proxy, for every file. Leave its control plane as you found it. */
   sharedCluster(): Promise<KubeadmCluster>;
+  /** A stand-in for `test`. A file that has one puts all of its tests in sequences, as its nodes go when the last ends. */
+  sequence(): Sequence;
+  /** An empty directory on the host. */
+  directory(): string;
 }
 
 interface Service {
@@ -16,36 +25,58 @@ interface Service {
 
 const CLEAN_UP_TIMEOUT_MS = 120_000;
 /** Not the default range, so that a node which only assumes the default fails. */
-const SHARED_CLUSTER: ClusterOptions = { name: "shared-cp", serviceCidr: "10.112.0.0/16", kubeProxy: false };
+const SHARED_CLUSTER: ClusterOptions = { serviceCidr: "10.112.0.0/16", kubeProxy: false };
+const SHARED_HOST = 10;
+/** A file has a block of addresses, so that no other file's node answers for one that it has removed. */
+const HOSTS_PER_FILE = 18;
 
 let lab: Lab | undefined;
-let dirty = false;
-const services: Service[] = [];
 let cluster: Promise<KubeadmCluster> | undefined;
+/** The file that bun is running, and how many of the files that it imports use the lab. */
+let group: { main: string; files: number } | undefined;
+let nodesMade = 0;
+const services: Service[] = [];
 
-/** Await it at the top of a test file. After that file, its nodes, pods, Services, proxies and registries are gone. */
+/** Await it at the top of a test file. After that file, its nodes, pods, Services, mirrors and registries are gone. */
 export async function useLab(): Promise<SharedLab> {
   if (!lab?.running()) {
-    cluster = undefined;
-    services.length = 0;
-    dirty = false;
+    [cluster, group, services.length] = [undefined, undefined, 0];
     lab = await startLab({ skipSyncs: true });
   }
   const current = lab;
-  // A file that failed to load never reached its afterAll.
-  if (dirty) await cleanUp(current);
-  dirty = true;
-  // `bun test` runs no exit handler, so without the runner each file ends its own lab.
-  afterAll(() => (process.env[SHARE_VARIABLE] ? cleanUp(current) : current.stop()), CLEAN_UP_TIMEOUT_MS);
+  if (group?.main !== Bun.main) {
+    // A file that failed to load never reached its afterAll.
+    if (group) await cleanUp(current);
+    group = { main: Bun.main, files: 0 };
+    // `bun test` runs no exit handler, so without the runner each file ends its own lab.
+    afterAll(() => (process.env[SHARE_VARIABLE] ? cleanUp(current) : current.stop()), CLEAN_UP_TIMEOUT_MS);
+  }
+
+  const firstHost = SHARED_HOST + 1 + HOSTS_PER_FILE * group.files++;
+  const nodes: LabNode[] = [];
+  async function node(hostname: string, options: NodeOptions = {}): Promise<LabNode> {
+    const made = await current.node(`${hostname}-${++nodesMade}`, { ...options, hostname, firstHost });
+    nodes.push(made);
+    return made;
+  }
 
   return {
     ...current,
+    node,
+    kubeadmCluster: async ({ name = "cp", ...options } = {}) => createKubeadmCluster(await node(name), options),
+    mirror: track(await current.otherMirror()),
+    otherMirror: () => current.otherMirror().then(track),
     proxy: (options) => current.proxy(options).then(track),
     cloud: (options) => current.cloud(options).then(track),
     registry: (options) => current.registry(options).then(track),
-    otherMirror: () => current.otherMirror().then(track),
+    directory: () => mkdtempSync(join(LIVE_DIR, "files-")),
+    sequence: sequences(async () => {
+      for (const each of nodes) await each.remove();
+    }),
     async sharedCluster(): Promise<KubeadmCluster> {
-      cluster ??= current.kubeadmCluster(SHARED_CLUSTER);
+      cluster ??= current
+        .node("shared-cp", { firstHost: SHARED_HOST })
+        .then((plane) => createKubeadmCluster(plane, SHARED_CLUSTER));
       const made = await cluster;
       // Every cluster's first pod range is the same, and the gateway has one route for it.
       await made.node.routePods(FIRST_POD_RANGE);
@@ -60,17 +91,16 @@ function track<T extends Service>(service: T): T {
 }
 
 async function cleanUp(current: Lab): Promise<void> {
-  dirty = false;
+  group = undefined;
   if (!current.running()) return;
   for (const service of services.splice(0)) await service.stop();
   const kept = await cluster?.catch(() => undefined);
-  if (!kept) cluster = undefined;
-  const leaving = current.nodes().filter(({ name }) => name !== kept?.node.name);
-  for (const node of leaving) await node.remove();
-  if (kept) {
-    const { kubectl, node } = kept;
-    await kubectl("delete", "nodes,services", `--field-selector=metadata.name!=${node.name},metadata.name!=kubernetes`);
-    await kubectl("delete", "deployments,daemonsets,pods", "--all", "--force", "--grace-period=0");
+  for (const node of current.nodes()) if (node.id !== kept?.node.id) await node.remove();
+  if (!kept) {
+    cluster = undefined;
+    return;
   }
-  await current.mirror.start();
+  const others = `--field-selector=metadata.name!=${kept.node.name},metadata.name!=kubernetes`;
+  await kept.kubectl("delete", "nodes,services", others);
+  await kept.kubectl("delete", "deployments,daemonsets,pods", "--all", "--force", "--grace-period=0");
 }

@@ -3,9 +3,7 @@ import { copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, eventually } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
-import { tempDirectory } from "../support/directory.ts";
 
 const lab = await useLab();
 const STATE = "/var/lib/node-agent";
@@ -32,7 +30,7 @@ const killRestoreAt = async (node, backup, file) => {
 };
 
 describe("a control plane and its worker", async () => {
-  const test = sequence();
+  const test = lab.sequence();
   const BASE = roleSettings(lab, "control-plane");
   // As the first node it has the lowest address, which its successor then gets too.
   let plane = await agentNode(lab, "plane");
@@ -100,7 +98,7 @@ describe("a control plane and its worker", async () => {
   });
 
   test("a fresh node takes the place of a destroyed control plane, and the old worker comes back", async () => {
-    const outside = tempDirectory();
+    const outside = lab.directory();
     await plane.sh("agent etcd snapshot /root/last.tar");
     for (const name of ["last.tar", "good.db"]) copyFileSync(join(plane.root, "root", name), join(outside, name));
     const [{ ip }, last, kubelet] = [plane, await revisionOf(plane), await worker.invocation("kubelet")];
@@ -126,7 +124,7 @@ describe("a control plane and its worker", async () => {
 
 describe("etcd alone", () => {
   const ETCD = roleSettings(lab, "etcd");
-  const test = sequence();
+  const test = lab.sequence();
 
   test("a member of a running cluster is refused, and restored alone once the other has stopped", async () => {
     await using one = await agentNode(lab, "one");

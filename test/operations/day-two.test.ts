@@ -1,4 +1,4 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect } from "bun:test";
 import { certificatesIn, commonName, namesOf, organizations, publicKeyOf } from "../../agent/clients/certificates.ts";
 import { issue } from "../../agent/clients/x509.ts";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
@@ -7,6 +7,7 @@ import { adminOf, eventually, eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const [OLD, NEW] = ["1.34.0", "1.34.3"];
 const DAY_MS = 86_400_000;
 const PKI = "/etc/kubernetes/pki";
@@ -23,17 +24,22 @@ const json = async (node, ...args) => {
   return { exitCode, ...JSON.parse(stdout) };
 };
 
-for (const node of [plane, worker]) await setVersion(node, OLD);
-await plane.configure(roleSettings(lab, "control-plane"), {
-  control_plane: { run: "units" },
-  addons: { coredns: { enabled: false } },
+const containerOf = async () => (await admin.get("pod", "steady")).status.containerStatuses[0].containerID;
+let container = "";
+
+test(`a control plane and a worker of ${OLD} run a pod`, async () => {
+  for (const node of [plane, worker]) await setVersion(node, OLD);
+  await plane.configure(roleSettings(lab, "control-plane"), {
+    control_plane: { run: "units" },
+    addons: { coredns: { enabled: false } },
+  });
+  await plane.up();
+  await worker.write("/etc/node-agent/config.toml", await plane.sh("agent token create"));
+  await worker.up();
+  await admin.runPod(worker, { name: "steady" });
+  container = await containerOf();
+  expect(container).toStartWith("containerd://");
 });
-await plane.up();
-await worker.write("/etc/node-agent/config.toml", await plane.sh("agent token create"));
-await worker.up();
-const pod = await admin.runPod(worker);
-const containerOf = async () => (await admin.get("pod", pod.name)).status.containerStatuses[0].containerID;
-const container = await containerOf();
 
 describe("a patch upgrade", () => {
   test("stops nothing while a download is missing, and refuses a skipped minor version", async () => {

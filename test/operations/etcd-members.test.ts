@@ -1,10 +1,11 @@
-import { expect, test } from "bun:test";
+import { expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { changeAddress } from "../lab/day-two.ts";
 import { eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const SMALL = { containerd: "none", images: false };
 const [a, b, c] = [
   await agentNode(lab, "a", SMALL),
@@ -95,10 +96,10 @@ test("a member that lost its data is refused, or replaced if the config allows",
 });
 
 test("a member whose address changed tells the others", async () => {
-  await changeAddress(b, b.ip, "10.77.0.201", lab.gateway.ip);
-  addresses.b = "10.77.0.201";
+  await changeAddress(b, b.ip, "10.77.0.202", lab.gateway.ip);
+  addresses.b = "10.77.0.202";
   await configure(b, all);
   expect(actionsOf(await b.up())).toContain("update etcd's peer URL");
   await eventuallyPasses("all three to be healthy", async () => expect(await voters(a)).toEqual(["a", "b", "c"]));
-  expect((await report(c)).members[1].peerUrl).toBe("https://10.77.0.201:2380");
+  expect((await report(c)).members[1].peerUrl).toBe("https://10.77.0.202:2380");
 });

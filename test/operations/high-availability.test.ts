@@ -1,11 +1,12 @@
 // One story, told in order: each test goes on from where the last one stopped.
-import { expect, test } from "bun:test";
+import { expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
 import { packageSettings, packImage, versionSettings } from "../lab/day-two.ts";
 import { adminOf, BUSYBOX_IMAGE, eventually, eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const [OLD, NEW] = ["1.33.4", "1.34.3"];
 const PARTS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 const OLD_PAUSE = { runtime: { images: { pause: { path: "/lab/images/pause-3.10.tar" } } } };

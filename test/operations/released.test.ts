@@ -1,5 +1,5 @@
 // Each release, built from git history, makes nodes and files. Today's agent must take each over whole.
-import { describe, expect, test } from "bun:test";
+import { test as bunTest, describe, expect } from "bun:test";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type AgentNode, agentNode, expectSettled, labSettings, roleSettings, toml } from "../lab/agent.ts";
@@ -8,21 +8,24 @@ import { imageSettings } from "../lab/images.ts";
 import { adminOf, KUBERNETES_VERSION } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
 import { WORKER } from "../support/config.ts";
-import { tempDirectory } from "../support/directory.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const BLANK = { containerd: "none", images: false };
 const maxPods = (count) => ({ kubelet: { config: { maxPods: count } } });
 
 for (const [version, commit] of Object.entries(RELEASES)) {
   if (await isInHistory(commit)) describe(`what ${version} made`, () => takeOver(version, commit));
   else
-    test.skip(`what ${version} made is taken over (needs commit ${commit.slice(0, 7)}, which this clone lacks)`, () => {});
+    bunTest.skip(
+      `what ${version} made is taken over (needs commit ${commit.slice(0, 7)}, which this clone lacks)`,
+      () => {},
+    );
 }
 
 async function takeOver(version, commit) {
   const checkout = await buildReleased(commit);
-  const outside = tempDirectory();
+  const outside = lab.directory();
   const mirror = await lab.otherMirror();
   let plane: AgentNode;
   let worker: AgentNode;

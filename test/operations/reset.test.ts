@@ -2,7 +2,6 @@ import { describe, expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, eventually, eventuallyPasses } from "../lab/index.ts";
 import { BUSYBOX_IMAGE, KUBERNETES_VERSION } from "../lab/layout.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -42,7 +41,7 @@ async function waitUntilSettled(node) {
 
 const KILL_AFTER = 'exec 3< <(exec agent reset --yes 2>&1); grep -qm1 "^✓ $0" <&3; kill -9 $!';
 
-const onCluster = sequence();
+const onCluster = lab.sequence();
 
 describe("a worker", () => {
   const test = onCluster;
@@ -199,7 +198,7 @@ describe("a control plane", () => {
 });
 
 describe("one of several etcd members", () => {
-  const test = sequence();
+  const test = lab.sequence();
   const nodes = [];
   const members = async (node) =>
     JSON.parse(await node.sh("agent etcd members --json")).members.map(({ name }) => name);

@@ -1,5 +1,5 @@
 // The lab's own version, 1.34, is that of every other file.
-import { expect, test } from "bun:test";
+import { expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
 import { versionSettings } from "../lab/day-two.ts";
 import { adminOf, eventually } from "../lab/index.ts";
@@ -8,6 +8,7 @@ import { useLab } from "../lab/shared.ts";
 import { sample } from "../support/sample.ts";
 
 const lab = await useLab();
+const test = lab.sequence();
 const OLD_PAUSE = { runtime: { images: { pause: { path: "/lab/images/pause-3.10.tar" } } } };
 
 test.each(sample(OLDER_VERSIONS))(

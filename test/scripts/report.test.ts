@@ -69,11 +69,23 @@ test("a test's time leaves out its wait in a queue", () => {
 
 test("a sequence keeps its order and goes on after a failure, while another runs beside it", async () => {
   const { passed, failures } = await outcomeOf(
-    `import { sequence } from "${import.meta.dir}/../lab/sequence.ts";`,
+    `import { sequences } from "${import.meta.dir}/../lab/sequence.ts";`,
+    "const sequence = sequences(async () => {});",
     "const [one, other, gate, order] = [sequence(), sequence(), Promise.withResolvers(), []];",
     'one("waits", async () => { await gate.promise; order.push("waits"); throw new Error("its own"); });',
     'one("follows", () => { throw new Error(order.join()); });',
     'other("opens", () => { order.push("opens"); gate.resolve(); });',
   );
   expect([passed, ...failures.map(({ message }) => message)]).toEqual([1, "its own", "opens,waits"]);
+});
+
+test("three sequences run at once at most, and their file is cleared up once, after the last", async () => {
+  const { passed, failures } = await outcomeOf(
+    `import { sequences } from "${import.meta.dir}/../lab/sequence.ts";`,
+    "let [running, most, ended] = [0, 0, 0];",
+    "const sequence = sequences(async () => { throw new Error(most + ' at once, ' + ended + ' ended'); });",
+    "const body = async () => { most = Math.max(most, ++running); await Bun.sleep(5); running--; ended++; };",
+    'for (let count = 0; count < 5; count++) sequence().each([1, 2])("step %s", body);',
+  );
+  expect([passed, ...failures.map(({ message }) => message)]).toEqual([9, "3 at once, 10 ended"]);
 });

@@ -3,7 +3,6 @@ import { toml } from "../lab/agent.ts";
 import { DMI } from "../lab/clouds.ts";
 import { must } from "../lab/command.ts";
 import { bakeWorker } from "../lab/vm/bake.ts";
-import { tempDirectory } from "../support/directory.ts";
 import { oneOf } from "../support/sample.ts";
 import {
   expectPodsConnected,
@@ -80,11 +79,9 @@ export async function bakedImageTests({ test, vm, lab, plane, admin, userData })
   });
 
   test("a config drive gives user-data and OpenStack's facts", async () => {
-    const files = tempDirectory({
-      "openstack/latest/user_data": userData,
-      "openstack/latest/meta_data.json": JSON.stringify({ uuid: "on-the-drive" }),
-    });
-    const iso = `${tempDirectory()}/drive.iso`;
+    const [files, iso] = [lab.directory(), `${lab.directory()}/drive.iso`];
+    await Bun.write(`${files}/openstack/latest/user_data`, userData);
+    await Bun.write(`${files}/openstack/latest/meta_data.json`, JSON.stringify({ uuid: "on-the-drive" }));
     await must(["genisoimage", "-quiet", "-V", "config-2", "-J", "-r", "-o", iso, files]);
     const url = await lab.mirror.publish("drive.iso", await Bun.file(iso).bytes());
     await vm.sh(

@@ -2,7 +2,6 @@
 import { describe } from "bun:test";
 import { agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { createVm } from "../lab/vm/vm.ts";
 import { QUALIFYING } from "../support/sample.ts";
@@ -22,7 +21,7 @@ const userData = `${await plane.sh("agent token create")}\n`;
 /** Each VM has a mirror of its own to stop and to watch. */
 async function onVm(name) {
   const own = { ...lab, mirror: await lab.otherMirror() };
-  return { test: sequence(), vm: await createVm(name), lab: own, plane, admin, userData };
+  return { test: lab.sequence(), vm: await createVm(name), lab: own, plane, admin, userData };
 }
 
 const [baked, cut] = [await onVm("baked"), await onVm("cut")];

@@ -9,18 +9,19 @@ import { plugIn } from "../network.ts";
 import { RUNC } from "../teardown.ts";
 import { DATA_DIRECTORIES, type NodeParts } from "./disk.ts";
 import type { NodeRecord } from "./record.ts";
-import { nodeRecords } from "./record.ts";
+import { hostnameOf, nodeRecords } from "./record.ts";
 
 /** Each of these acts on the whole machine, whatever the namespace. */
 const WITHHELD_CAPABILITIES = ["sys_boot", "sys_module", "sys_rawio", "sys_time"];
 const CGROUP_V1_ARGUMENTS = ["SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1", "systemd.unified_cgroup_hierarchy=0"];
 
-export async function writeSpec({ name, options }: NodeRecord, parts: NodeParts): Promise<void> {
+export async function writeSpec(node: NodeRecord, parts: NodeParts): Promise<void> {
+  const { name, options } = node;
   const capabilities = await nodeCapabilities();
   const cgroupV2 = existsSync("/sys/fs/cgroup/cgroup.controllers");
   const spec = {
     ociVersion: "1.0.2",
-    hostname: name,
+    hostname: hostnameOf(node),
     root: { path: "root" },
     process: {
       args: ["/bin/sh", "/lab/init", ...(cgroupV2 ? [] : CGROUP_V1_ARGUMENTS)],

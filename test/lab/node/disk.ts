@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { must } from "../command.ts";
 import { GATEWAY_IP, GATEWAY_IPV6, GATEWAY_NAME, nodeDir } from "../layout.ts";
 import { addressOf } from "../network.ts";
-import type { NodeRecord } from "./record.ts";
+import { hostnameOf, type NodeRecord } from "./record.ts";
 
 /** The built directories that a node is put together from. */
 export interface NodeParts {
@@ -37,9 +37,9 @@ export async function createDisk(node: NodeRecord, parts: NodeParts): Promise<vo
 
   const gateway = node.options.ipv6 === "only" ? GATEWAY_IPV6 : GATEWAY_IP;
   const identity = {
-    hostname: node.name,
+    hostname: hostnameOf(node),
     "machine-id": crypto.randomUUID().replaceAll("-", ""),
-    hosts: `127.0.0.1 localhost\n::1 localhost\n${addressOf(node)} ${node.name}\n${gateway} ${GATEWAY_NAME}`,
+    hosts: `127.0.0.1 localhost\n::1 localhost\n${addressOf(node)} ${hostnameOf(node)}\n${gateway} ${GATEWAY_NAME}`,
     "resolv.conf": `nameserver ${gateway}`,
   };
   for (const [file, text] of Object.entries(identity)) await writeFile(join(root, "etc", file), `${text}\n`);

@@ -7,10 +7,13 @@ import { destroyNode, powerOff } from "../teardown.ts";
 import { type Background, startInBackground } from "./background.ts";
 import { onNode, powerOn, writeSpec } from "./container.ts";
 import { createDisk, type NodeParts, rootOf } from "./disk.ts";
-import { claimNode, type NodeOptions, type NodeRecord, nodeRecords } from "./record.ts";
+import { claimNode, hostnameOf, type NodeOptions, type NodeRecord, nodeRecords } from "./record.ts";
 
 export interface LabNode extends AsyncDisposable {
+  /** Its hostname. */
   name: string;
+  /** Its name in the lab, and in the lab's errors. */
+  id: string;
   /** Its address on the lab's network. */
   ip: string;
   ipv6: string | undefined;
@@ -59,7 +62,8 @@ export function nodeHandle(record: NodeRecord): LabNode {
   const save = (path: string, mode: number): string[] => ["sh", "-c", SAVE_INPUT, "sh", path, mode.toString(8)];
 
   const node: LabNode = {
-    name,
+    name: hostnameOf(record),
+    id: name,
     ip: addressOf(record),
     ipv6: record.options.ipv6 ? ipv6(record.host) : undefined,
     root: rootOf(name),

@@ -13,6 +13,10 @@ export interface NodeOptions {
   ipv6?: boolean | "only";
   /** Loop devices of the host. The node has these, and can open no other disk, nor run a privileged pod. */
   disks?: string[];
+  /** Default: the node's name in the lab, which no other node may have. */
+  hostname?: string;
+  /** It gets the lowest free address from this one on. */
+  firstHost?: number;
 }
 
 /** Kept on disk, so that a later command can pick up a node that an earlier one booted. */
@@ -33,12 +37,16 @@ export function claimNode(name: string, options: NodeOptions): NodeRecord {
   }
   if (existsSync(nodeDir(name))) throw new Error(`The lab already has a node named ${name}.`);
   const taken = new Set(nodeRecords().map((record) => record.host));
-  let host = FIRST_HOST;
+  let host = options.firstHost ?? FIRST_HOST;
   while (taken.has(host)) host++;
   const record: NodeRecord = { version: 1, name, host, options };
   mkdirSync(nodeDir(name), { recursive: true });
   writeFileSync(join(nodeDir(name), "node.json"), JSON.stringify(record));
   return record;
+}
+
+export function hostnameOf({ name, options }: NodeRecord): string {
+  return options.hostname ?? name;
 }
 
 export function nodeRecords(): NodeRecord[] {

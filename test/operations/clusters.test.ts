@@ -1,7 +1,6 @@
 import { describe, expect } from "bun:test";
 import { type AgentNode, actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, eventually } from "../lab/index.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 
 const lab = await useLab();
@@ -14,7 +13,7 @@ const secretsFrom = async (node, ...args) => {
   return { plane: await read("control-plane"), etcd: await read("etcd"), worker: await read("worker") };
 };
 
-const [first, second] = [sequence(), sequence()];
+const [first, second] = [lab.sequence(), lab.sequence()];
 
 first("three members start in reverse order, and a control plane of units and its worker start with them", async () => {
   await using e1 = await agentNode(lab, "e1");

@@ -12,10 +12,8 @@ import { MIRROR_ROOT } from "../lab/gateway/services.ts";
 import { type Admin, adminOf, BUSYBOX_IMAGE, eventually } from "../lab/index.ts";
 import { PROJECT } from "../lab/layout.ts";
 import { loopDisk } from "../lab/node/loop.ts";
-import { sequence } from "../lab/sequence.ts";
 import { useLab } from "../lab/shared.ts";
 import { createTestCa } from "../support/certificates.ts";
-import { tempDirectory } from "../support/directory.ts";
 
 const lab = await useLab();
 const disks = await Promise.all([400, 400, 16].map((size) => loopDisk(size * 2 ** 20)));
@@ -61,7 +59,7 @@ const flannelFor = async (subnet) => ({
   },
 });
 
-const shorterExamples = sequence();
+const shorterExamples = lab.sequence();
 
 shorterExamples("magnum-etcd: two members with supplied certificates find each other through a proxy", async () => {
   await using service = await agentNode(lab, "discovery");
@@ -182,7 +180,7 @@ describe("azure-control-plane", () => {
   });
 
   test("serves the API on 443 and 4443 under the supplied CA, with etcd on its own disk", async () => {
-    const path = join(tempDirectory(), "ca.crt");
+    const path = join(lab.directory(), "ca.crt");
     await Bun.write(path, secrets["ca.crt"]);
     for (const port of [443, 4443])
       expect(
@@ -245,7 +243,7 @@ describe("azure-control-plane", () => {
 });
 
 describe("bare-metal-controller, and the workers on it", () => {
-  const test = sequence();
+  const test = lab.sequence();
   let plane: AgentNode;
   let admin: Admin;
   let gke: AgentNode;
