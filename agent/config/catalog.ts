@@ -51,11 +51,6 @@ export function releaseOf(component: CatalogComponent, givenVersion: string, arc
   };
 }
 
-/** The versions whose digests are built in, newest first. */
-export function knownVersions(name: string): string[] {
-  return Object.keys(own(components, name)?.versions ?? {});
-}
-
 /** `<mirror>/<upstream host>/<upstream path>`. A query on the mirror, such as a signature, stays at the end. */
 export function mirrored(url: string, mirror: string): string {
   const { host, pathname, search } = new URL(url);

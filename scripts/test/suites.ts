@@ -11,7 +11,7 @@ export interface Suite {
   groups?: string[][];
   /** Leaves out the folder's other files. */
   groupsOnly?: boolean;
-  /** The time that one test may take. Only a suite that uses the lab has it. */
+  /** The time that a test outside any sequence may take. Only a suite that uses the lab has it. */
   labTimeoutMs?: number;
   env?: Record<string, string>;
 }

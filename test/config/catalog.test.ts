@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseDigest } from "../../agent/clients/download/digest.ts";
-import { knownVersions, mirrored, release } from "../../agent/config/catalog.ts";
+import { mirrored, release } from "../../agent/config/catalog.ts";
 import { formatCatalog } from "../../scripts/refresh-catalog.ts";
 import { createTestCa } from "../support/certificates.ts";
 import { downloadSite } from "../support/downloads.ts";
@@ -23,14 +23,14 @@ test("an unlisted version has addresses but no digest, and an unknown name has n
     url: "https://github.com/etcd-io/etcd/releases/download/v3.9.0/etcd-v3.9.0-linux-amd64.tar.gz",
     checksumUrl: "https://github.com/etcd-io/etcd/releases/download/v3.9.0/SHA256SUMS",
   });
-  expect([release("constructor", "1.0.0", "amd64"), knownVersions("constructor")]).toEqual([undefined, []]);
+  expect(release("constructor", "1.0.0", "amd64")).toBeUndefined();
 });
 
 test("every digest is well formed, unique and credited, and versions are newest first", () => {
   const catalog = JSON.parse(text);
   const digests = [];
-  for (const [name, { algorithm, versions }] of Object.entries(catalog.components)) {
-    expect(knownVersions(name)).toEqual(Object.keys(versions).sort(Bun.semver.order).reverse());
+  for (const { algorithm, versions } of Object.values(catalog.components)) {
+    expect(Object.keys(versions)).toEqual(Object.keys(versions).sort(Bun.semver.order).reverse());
     for (const [amd64, arm64, source] of Object.values(versions)) {
       expect([amd64, arm64].map((hex) => parseDigest(algorithm, hex)?.hex)).toEqual([amd64, arm64]);
       expect(catalog.sources[source]).toBeDefined();

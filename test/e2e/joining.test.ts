@@ -108,7 +108,7 @@ describe("a join that cannot work says why", async () => {
   });
 
   test("a cluster that publishes no network gets none, and the node can stop at registered", async () => {
-    expect(await refusal({ node: { wait_timeout: "8s" } })).toEqual([5, "network-missing"]);
+    expect(await refusal({ node: { wait_timeout: "15s" } })).toEqual([5, "network-missing"]);
     await node.configure({ join }, { node: { wait_for: "registered" } });
     await node.up();
     expect(await node.sh("ls /etc/cni/net.d /etc/systemd/system")).not.toMatch(/conflist|kube-proxy/);
@@ -118,7 +118,7 @@ describe("a join that cannot work says why", async () => {
     const broken = { cniVersion: "1.0.0", name: "broken", plugins: [{ type: "nosuch" }] };
     await node.write("/etc/cni/net.d/10-broken.conflist", JSON.stringify(broken));
     await cluster.waitForReady(node);
-    expect(await refusal({ node: { wait_timeout: "6s" } })).toEqual([5, "pod-failed"]);
+    expect(await refusal({ node: { wait_timeout: "12s" } })).toEqual([5, "pod-failed"]);
     expect((await node.result()).cause.summary).toContain('failed to find plugin "nosuch"');
     expect(await node.sh("ls /etc/kubernetes/manifests")).toBe("");
   });

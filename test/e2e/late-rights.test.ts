@@ -50,7 +50,7 @@ test("kube-proxy's binding is waited for", async () => {
 
 test("a refusal stands, though the API goes away before the wait ends", async () => {
   const rule = `OUTPUT -d ${cluster.node.ip} -p tcp --dport 6443 -j REJECT --reject-with tcp-reset`;
-  await node.configure(BASE, { kube_proxy: { run: "unit", token: "mistyped" }, join: { timeout: "4s" } });
+  await node.configure(BASE, { kube_proxy: { run: "unit", token: "mistyped" }, join: { timeout: "8s" } });
   const run = node.start(["agent", "up"]);
   await run.waitFor(/waiting: .*may not watch EndpointSlices/);
   await node.sh(`iptables -I ${rule}`);

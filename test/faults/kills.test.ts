@@ -193,6 +193,6 @@ const ON_OTHER_NODES = {
 };
 
 for (const stories of [ON_CONTROL_PLANES, ON_OTHER_NODES]) {
-  const test = lab.sequence();
+  const test = lab.sequence(400_000 + KILLS * 80_000);
   for (const [story, run] of sample(Object.entries(stories))) test(`kills during ${story}`, () => run(story));
 }

@@ -3,6 +3,7 @@ import { test } from "bun:test";
 import { appendFileSync } from "node:fs";
 import { format } from "node:util";
 import { stopwatch } from "../../agent/clients/time.ts";
+import { formatDuration } from "../../agent/format.ts";
 import { TIMES_VARIABLE } from "./layout.ts";
 
 type Body<Arguments extends unknown[] = []> = (...values: Arguments) => unknown;
@@ -12,8 +13,9 @@ export interface Sequence {
   each(rows: unknown[]): (name: string, body: Body<unknown[]>) => void;
 }
 
-/** bun counts a test's time in the queue too. Each wait inside a test has a limit of its own. */
+/** bun counts a test's time in the queue too, so `timed` keeps the limit in its place. */
 export const QUEUED_TIMEOUT_MS = 24 * 3_600_000;
+const TIMEOUT_MS = 400_000;
 /** This bounds the lab's load. Three keep two cores busy. */
 const MOST_AT_ONCE = 3;
 
@@ -24,15 +26,15 @@ const waiting: (() => void)[] = [];
  * Gives a function that makes sequences. A sequence stands in for `test`: its tests run in order, beside those of other
  * sequences. `afterLast` runs once all of these sequences have ended.
  */
-export function sequences(afterLast: () => Promise<void>): () => Sequence {
+export function sequences(afterLast: () => Promise<void>): (timeoutMs?: number) => Sequence {
   let unfinished = 0;
-  return () => {
+  return (timeoutMs) => {
     let last: Promise<unknown> = Promise.resolve();
     let queued = 0;
 
     async function run(name: string, body: Body): Promise<void> {
       try {
-        await timed(name, body);
+        await timed(name, body, timeoutMs);
       } finally {
         if (--queued === 0) leave();
         if (--unfinished === 0) await afterLast();
@@ -69,12 +71,18 @@ function leave(): void {
   else running--;
 }
 
-/** Tells the runner how long a test took once it had left the queue. */
-export async function timed(name: string, body: Body): Promise<void> {
+/** Runs a test that has left the queue. It has `timeoutMs` from now, and the runner is told how long it took. */
+export async function timed(name: string, body: Body, timeoutMs = TIMEOUT_MS): Promise<void> {
   const elapsed = stopwatch();
+  const expired = Promise.withResolvers<never>();
+  const timer = setTimeout(
+    () => expired.reject(new Error(`The test took over ${formatDuration(timeoutMs)}.`)),
+    timeoutMs,
+  );
   try {
-    await body();
+    await Promise.race([body(), expired.promise]);
   } finally {
+    clearTimeout(timer);
     const file = process.env[TIMES_VARIABLE];
     if (file) appendFileSync(file, `${JSON.stringify({ name, seconds: elapsed() / 1000 })}\n`);
   }

@@ -14,7 +14,7 @@ export interface SharedLab extends Lab {
   /** One cluster of kubeadm's, with no kube-proxy, for every file. Leave its control plane as you found it. */
   sharedCluster(): Promise<KubeadmCluster>;
   /** A stand-in for `test`. A file that has one puts all of its tests in sequences, as its nodes go when the last ends. */
-  sequence(): Sequence;
+  sequence(timeoutMs?: number): Sequence;
   /** An empty directory on the host. */
   directory(): string;
 }
@@ -28,7 +28,9 @@ const CLEAN_UP_TIMEOUT_MS = 120_000;
 const SHARED_CLUSTER: ClusterOptions = { serviceCidr: "10.112.0.0/16", kubeProxy: false };
 const SHARED_HOST = 10;
 /** A file has a block of addresses, so that no other file's node answers for one that it has removed. */
-const HOSTS_PER_FILE = 18;
+const HOSTS_PER_FILE = 15;
+/** Tests give addresses from here on to nodes by hand. */
+const FIRST_SPARE_HOST = 200;
 
 let lab: Lab | undefined;
 let cluster: Promise<KubeadmCluster> | undefined;
@@ -53,6 +55,7 @@ export async function useLab(): Promise<SharedLab> {
   }
 
   const firstHost = SHARED_HOST + 1 + HOSTS_PER_FILE * group.files++;
+  if (firstHost + HOSTS_PER_FILE > FIRST_SPARE_HOST) throw new Error("The lab has no addresses for so large a group.");
   const nodes: LabNode[] = [];
   async function node(hostname: string, options: NodeOptions = {}): Promise<LabNode> {
     const made = await current.node(`${hostname}-${++nodesMade}`, { ...options, hostname, firstHost });

@@ -23,11 +23,8 @@ const restore = async (node, file) => {
   return { ...JSON.parse(stdout), output: stderr };
 };
 /** Starts a restore, and kills it once `file` shows that it has come that far. */
-const killRestoreAt = async (node, backup, file) => {
-  const running = node.start(["agent", "etcd", "restore", "--yes", backup]);
-  await eventually(file, async () => (await node.exists(file)) || Promise.reject(new Error(running.output())), 20_000);
-  await running.kill("SIGKILL");
-};
+const killRestoreAt = (node, backup, file) =>
+  node.sh(`agent etcd restore --yes ${backup} & until [ -e ${file} ]; do kill -0 $!; sleep 0.02; done; kill -KILL $!`);
 
 describe("a control plane and its worker", async () => {
   const test = lab.sequence();

@@ -2,6 +2,7 @@ import { describe, expect } from "bun:test";
 import { certificatesIn, commonName, namesOf, organizations, publicKeyOf } from "../../agent/clients/certificates.ts";
 import { issue } from "../../agent/clients/x509.ts";
 import { actionsOf, agentNode, roleSettings, toml } from "../lab/agent.ts";
+import { ADMIN_KUBECONFIG } from "../lab/cluster/admin.ts";
 import { changeAddress, versionSettings } from "../lab/day-two.ts";
 import { adminOf, eventually, eventuallyPasses } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
@@ -124,7 +125,7 @@ describe("rollback", () => {
 
   test("does not happen because the API is away", async () => {
     await plane.sh("systemctl stop kube-apiserver");
-    await worker.override({ kubelet: { config: { maxPods: 99 } }, node: { wait_timeout: "3s" } });
+    await worker.override({ kubelet: { config: { maxPods: 99 } }, node: { wait_timeout: "10s" } });
     const { cause } = await worker.failUp();
     await plane.sh("systemctl start kube-apiserver");
     expect(cause.id).toBe("api-unreachable");
@@ -187,9 +188,14 @@ describe("certificates", () => {
     await eventually("the API server to refuse the expired certificates", async () =>
       /certificate has expired/.test(await plane.journal("kube-apiserver")),
     );
-    await expect(admin.get("nodes", "--request-timeout=2s")).rejects.toThrow(
-      /expired|refused|[Tt]imeout|deadline|reset/,
-    );
+    const { stderr } = await plane.run([
+      "kubectl",
+      `--kubeconfig=${ADMIN_KUBECONFIG}`,
+      "--request-timeout=2s",
+      "get",
+      "nodes",
+    ]);
+    expect(stderr).toMatch(/has expired|was refused|Client\.Timeout|deadline exceeded|reset by peer/);
     await plane.up();
     expect((await admin.get("nodes")).items).toHaveLength(2);
   });

@@ -89,3 +89,13 @@ test("three sequences run at once at most, and their file is cleared up once, af
   );
   expect([passed, ...failures.map(({ message }) => message)]).toEqual([9, "3 at once, 10 ended"]);
 });
+
+test("a test in a sequence that never ends fails at its limit, and the next one runs", async () => {
+  const { passed, failures } = await outcomeOf(
+    `import { sequences } from "${import.meta.dir}/../lab/sequence.ts";`,
+    "const sequence = sequences(async () => {})(20);",
+    'sequence("hangs", () => new Promise(() => {}));',
+    'sequence("follows", () => {});',
+  );
+  expect([passed, ...failures.map(({ message }) => message)]).toEqual([1, "The test took over 20 ms."]);
+});

@@ -11,6 +11,7 @@ export async function expectUp(vm) {
   await vm.waitForConsole(/node-agent: (\S+ is up|FAILED.*)\n/);
   if ((await vm.console()).includes("node-agent: FAILED"))
     throw new Error(await vm.sh("journalctl -b -u node-agent -o short-monotonic; journalctl -n 40", slowly));
+  expect(await vm.console()).toContain(`node-agent: ${vm.name} is up`);
 }
 
 export async function lastActions(vm) {

@@ -3,7 +3,7 @@ import { describe } from "bun:test";
 import { agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
-import { createVm } from "../lab/vm/vm.ts";
+import { createVm, VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
 import { QUALIFYING } from "../support/sample.ts";
 import { bakedImageTests } from "./baked-image.ts";
 import { doctorTests } from "./doctor.ts";
@@ -21,7 +21,7 @@ const userData = `${await plane.sh("agent token create")}\n`;
 /** Each VM has a mirror of its own to stop and to watch. */
 async function onVm(name) {
   const own = { ...lab, mirror: await lab.otherMirror() };
-  return { test: lab.sequence(), vm: await createVm(name), lab: own, plane, admin, userData };
+  return { test: lab.sequence(2 * VM_TIMEOUT_MS), vm: await createVm(name), lab: own, plane, admin, userData };
 }
 
 const [baked, cut] = [await onVm("baked"), await onVm("cut")];

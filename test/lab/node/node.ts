@@ -5,8 +5,8 @@ import { ipv6, PROJECT } from "../layout.ts";
 import { addressOf, forgetPodRoutes, routePods } from "../network.ts";
 import { destroyNode, powerOff } from "../teardown.ts";
 import { type Background, startInBackground } from "./background.ts";
-import { onNode, powerOn, writeSpec } from "./container.ts";
-import { createDisk, type NodeParts, rootOf } from "./disk.ts";
+import { killContainer, onNode, powerOn, writeSpec } from "./container.ts";
+import { createDisk, discardWrites, type NodeParts, rootOf } from "./disk.ts";
 import { claimNode, hostnameOf, type NodeOptions, type NodeRecord, nodeRecords } from "./record.ts";
 
 export interface LabNode extends AsyncDisposable {
@@ -93,12 +93,16 @@ export function nodeHandle(record: NodeRecord): LabNode {
     },
     routePods: (podCidr) => routePods(record, podCidr),
     async reboot(): Promise<void> {
+      await killContainer(name);
       powerOff(name);
       await powerOn(record);
     },
     async remove(): Promise<void> {
       if (!nodeRecords().some((other) => other.name === name)) return;
       await forgetPodRoutes(record);
+      // The slow parts come first: teardown is synchronous, and would hold up the tests on other nodes.
+      await killContainer(name);
+      await discardWrites(name);
       destroyNode(name);
     },
     [Symbol.asyncDispose]: () => node.remove(),
