@@ -98,16 +98,24 @@ async function takeOver(version, commit) {
     const examples = read("docs/examples/*.toml").map((path) => readFileSync(path, "utf8"));
     expect(examples).not.toBeEmpty();
 
-    const samples = read("docs/*.md")
-      .flatMap((path) => [...readFileSync(path, "utf8").matchAll(/^```toml\n(.*?)^```/gms)])
-      // Most samples are a part of a config, which lacks a role or a cluster to join.
-      .flatMap(([, text]) => [`${text}\n${WORKER}`, `role = "control-plane"\n${text}`]);
-    const accepted = [];
-    for (const text of samples) if ((await validate(worker, text)).exitCode === 0) accepted.push(text);
-    expect(accepted.length).toBeGreaterThan(samples.length / 4);
+    for (const text of examples) expect({ text, ...(await validate(today, text)) }).toMatchObject({ exitCode: 0 });
 
-    for (const text of [...examples, ...accepted])
-      expect({ text, ...(await validate(today, text)) }).toMatchObject({ text, exitCode: 0 });
+    const samples = read("docs/*.md").flatMap((path) => [
+      ...readFileSync(path, "utf8").matchAll(/^```toml\n(.*?)^```/gms),
+    ]);
+    let accepted = 0;
+    for (const [, sample] of samples) {
+      // Most samples are a part of a config, which lacks a role or a cluster to join.
+      for (const text of [`role = "control-plane"\n${sample}`, `${sample}\n${WORKER}`]) {
+        const now = await validate(today, text);
+        if (now.exitCode === 0) {
+          accepted++;
+          break;
+        }
+        expect({ text, now, ...(await validate(worker, text)) }).toMatchObject({ exitCode: 2 });
+      }
+    }
+    expect(accepted).toBeGreaterThan(samples.length / 2);
   });
 
   test("up takes the control plane and the worker over, leaves no drift, and restarts no workload", async () => {
