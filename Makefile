@@ -25,12 +25,12 @@ test-vm: build
 	@$(BUN) scripts/test.ts vm
 
 test-all: lint build cross-deps
-	@$(BUN) scripts/test.ts unit e2e operations faults vm
+	@$(BUN) scripts/test.ts unit e2e operations faults
 
 # With BUNDLE=FILE it runs only what depends on the programs and images in that file.
 qualify: build
 	@$(if $(BUNDLE),test -f "$(BUNDLE)" || { echo "BUNDLE: there is no file $(BUNDLE)"; exit 2; })
-	@$(BUN) scripts/test.ts defaults $(if $(BUNDLE),,versions power-cuts kills fuzz)
+	@$(BUN) scripts/test.ts defaults $(if $(BUNDLE),,versions vm kills fuzz)
 
 demo: build
 	@$(BUN) scripts/demo.ts

@@ -7,9 +7,8 @@ import { buildExtras } from "../../test/lab/extras.ts";
 import { buildVmImage } from "../../test/lab/vm/image.ts";
 
 const NEEDS: Record<string, (() => Promise<unknown>)[]> = {
-  e2e: [buildAptRepository, () => buildKubernetes("1.33.4"), buildExtras, buildContainerd2],
-  operations: [() => buildKubernetes("1.34.0"), buildReleases],
-  vm: [buildVmImage],
+  e2e: [() => buildKubernetes("1.33.4"), buildContainerd2],
+  operations: [buildVmImage, buildAptRepository, buildExtras, () => buildKubernetes("1.34.0"), buildReleases],
 };
 
 await buildDefaults(await buildParts());

@@ -21,20 +21,21 @@ interface TestFailure {
 const MOST_RECALLED = 10;
 const MESSAGE_LENGTH = 500;
 
-/** `ownTimes` has a line of JSON for each test that waited in a queue, with its time after that wait. */
-export function readReport(junit: string, ownTimes = ""): Outcome {
-  const tests = descendants(Bun.XML.parse(junit, { compact: false }), "testcase");
-  const failures = tests.flatMap((test) => {
-    const [failure] = descendants(test, "failure");
-    const { file, name } = test.attributes;
-    return failure ? { test: `${file}: ${name}`, message: failure.attributes.message ?? "" } : [];
+/** `queued` has a line of JSON for each test that waited in a queue, with its own file and its time after that wait. */
+export function readReport(junit: string, queued = ""): Outcome {
+  const notes = Bun.JSONL.parse(queued) as { name: string; file?: string; seconds: number }[];
+  const tests = descendants(Bun.XML.parse(junit, { compact: false }), "testcase").map((node) => {
+    const { file, name, time } = node.attributes;
+    const index = notes.findIndex((note) => note.name === name);
+    const [note] = index < 0 ? [] : notes.splice(index, 1);
+    return { node, test: `${note?.file ?? file}: ${name}`, seconds: note?.seconds ?? Number(time) };
   });
-  const skipped = tests.filter((test) => descendants(test, "skipped").length > 0).length;
-  const own = Bun.JSONL.parse(ownTimes) as { name: string; seconds: number }[];
-  const times = tests.map(({ attributes: { file, name, time } }) => {
-    const index = own.findIndex((each) => each.name === name);
-    return { test: `${file}: ${name}`, seconds: index < 0 ? Number(time) : (own.splice(index, 1)[0]?.seconds ?? 0) };
+  const failures = tests.flatMap(({ node, test }) => {
+    const [failure] = descendants(node, "failure");
+    return failure ? { test, message: failure.attributes.message ?? "" } : [];
   });
+  const skipped = tests.filter(({ node }) => descendants(node, "skipped").length > 0).length;
+  const times = tests.map(({ test, seconds }) => ({ test, seconds }));
   return { passed: tests.length - failures.length - skipped, skipped, failures, times };
 }
 

@@ -28,8 +28,8 @@ export const SUITES: Record<string, Suite> = {
     groups: [
       // It stops the lab, and would take the shared cluster with it at any later point.
       ["lab"],
-      ["control-plane", "machine", "late-rights", "own", "discovery"],
-      ["worker", "runtime", "import", "joining", "image", "package", "user-data"],
+      ["control-plane", "late-rights", "image", "own", "package", "user-data"],
+      ["worker", "runtime", "import", "joining"],
     ],
   },
   operations: {
@@ -37,6 +37,7 @@ export const SUITES: Record<string, Suite> = {
     folder: "operations",
     groups: [
       [
+        "../vm/workers",
         "high-availability",
         "day-two",
         "reset",
@@ -44,7 +45,9 @@ export const SUITES: Record<string, Suite> = {
         "backup",
         "released",
         "clusters",
+        "machine",
         "etcd-members",
+        "discovery",
         "versions",
       ],
     ],
@@ -57,23 +60,22 @@ export const SUITES: Record<string, Suite> = {
       ["kills", "first-boot"],
     ],
   },
-  vm: { ...ON_VMS, folder: "vm" },
 
   // Those of `make qualify`. The suites above run a sample of each.
   defaults: { ...ON_VMS, folder: "defaults" },
   versions: { ...ON_NODES, ...IN_FULL, folder: "operations", groups: [["versions"]] },
-  "power-cuts": { ...ON_VMS, ...IN_FULL, folder: "vm", groups: [["workers"]] },
+  vm: { ...ON_VMS, ...IN_FULL, folder: "vm", groups: [["workers"]] },
   kills: { ...ON_NODES, ...IN_FULL, folder: "faults", groups: [["kills"]] },
   fuzz: { folder: "fuzz", env: { FUZZ_SECONDS: process.env.FUZZ_SECONDS || "30" } },
 };
 
 /** What to give `bun test`. For a group it writes a file that imports the group's own. */
 export async function filesOf({ folder, groups = [], groupsOnly, labTimeoutMs }: Suite): Promise<string[]> {
-  const pathOf = (name: string): string => `test/${folder}/${name}.test.ts`;
+  const pathOf = (name: string): string => join("test", folder, `${name}.test.ts`);
   const grouped = await Promise.all(
-    groups.map(async (names) => {
+    groups.map(async (names, index) => {
       if (names.length === 1) return names.map(pathOf);
-      const path = `dist/test/${folder}-with-${names[0]}.ts`;
+      const path = `dist/test/${folder}-${index + 1}.ts`;
       const imports = names.map((name) => `await import("../../${pathOf(name)}");\n`);
       await Bun.write(join(PROJECT, path), imports.join(""));
       return [path];

@@ -8,12 +8,12 @@ import { adminOf } from "../lab/index.ts";
 import { LIVE_DIR } from "../lab/layout.ts";
 import { useLab } from "../lab/shared.ts";
 import { writeLabBundle } from "../lab/vm/bundle.ts";
-import { createVm, VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
+import { VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
 import { expectPodsConnected, expectProxyMode, expectSystemdCgroups, expectUp, slowly } from "../vm/checks.ts";
 
 const lab = await useLab();
 const bundle = process.env.BUNDLE || join(LIVE_DIR, "bundle.tar");
-const [plane, worker] = [await createVm("plane"), await createVm("worker")];
+const [plane, worker] = [await lab.vm("plane"), await lab.vm("worker")];
 const vms = [plane, worker];
 /** Bakes, and runs kubectl, which an emulated CPU takes seconds to start. */
 const builder = await lab.node("builder", { containerd: "none", images: false });

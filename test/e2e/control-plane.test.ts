@@ -1,5 +1,6 @@
 import { describe, expect } from "bun:test";
 import { X509Certificate } from "node:crypto";
+import { NEWEST_MINOR } from "../../agent/config/versions.ts";
 import { type AgentNode, actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf, bridgePods, eventually, kubeadmJoinCommand, prepareForKubeadm } from "../lab/index.ts";
 import { useLab } from "../lab/shared.ts";
@@ -44,6 +45,23 @@ describe("a cluster made by the agent alone, with static pods", () => {
     ])
       expect(stdout).toContain(line);
     expect(await plane.exists("/etc/kubernetes")).toBe(false);
+  });
+
+  test("plan takes the newest minor, warns of the one after it, and refuses a later one", async () => {
+    const planFor = async (minor) => {
+      const version = `1.${minor}.0`;
+      const artifacts = Object.fromEntries(["kubectl", ...PARTS].map((name) => [name, { version }]));
+      await plane.override({ kubernetes: { version }, artifacts, kubelet: { config: { failCgroupV1: false } } });
+      const { exitCode, stdout, stderr } = await plane.agent("plan");
+      return [exitCode, stdout.includes("+ start static pod kube-apiserver"), stdout + stderr];
+    };
+    const plans = [await planFor(NEWEST_MINOR), await planFor(NEWEST_MINOR + 1), await planFor(NEWEST_MINOR + 2)];
+    await plane.override({});
+    expect(plans).toEqual([
+      [0, true, expect.not.stringContaining("newer than this agent knows")],
+      [0, true, expect.stringContaining("newer than this agent knows")],
+      [2, false, expect.stringContaining("kubernetes.version")],
+    ]);
   });
 
   test("one node is a working cluster, and runs a pod that has no toleration", async () => {

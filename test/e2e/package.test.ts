@@ -67,7 +67,6 @@ describe("a node that has nothing of the project but the .deb", () => {
   test("it joins through its unit, and runs a pod", async () => {
     await node.sh("systemctl start node-agent || { journalctl -u node-agent; exit 1; }", { timeoutMs: 200_000 });
     expect(JSON.parse(await node.sh("agent status --json"))).toMatchObject({ outcome: "succeeded", exit: 0 });
-    await cluster.routePods(node);
     const pod = await cluster.runPod(node);
     expect(await pod.exec("wget", "-qO-", "http://127.0.0.1:8080")).toBe("hello");
   });

@@ -92,7 +92,8 @@ export async function expectCause(
 
 /** A test that borrows a node, breaks it, has doctor name the cause, and mends the node for the next. */
 export function fault<M extends Machine>(name: string, pool: Pool<M>, spec: Fault<M>): void {
-  test.concurrent(name, () => pool.lend((node) => timed(name, () => breakAndMend(node, spec))), QUEUED_TIMEOUT_MS);
+  const limited = timed(name);
+  test.concurrent(name, () => pool.lend((node) => limited(() => breakAndMend(node, spec))), QUEUED_TIMEOUT_MS);
 }
 
 /** The same on a node of the caller's, as one test of a sequence. */

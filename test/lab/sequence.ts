@@ -32,9 +32,9 @@ export function sequences(afterLast: () => Promise<void>): (timeoutMs?: number) 
     let last: Promise<unknown> = Promise.resolve();
     let queued = 0;
 
-    async function run(name: string, body: Body): Promise<void> {
+    async function run(work: () => Promise<void>): Promise<void> {
       try {
-        await timed(name, body, timeoutMs);
+        await work();
       } finally {
         if (--queued === 0) leave();
         if (--unfinished === 0) await afterLast();
@@ -42,9 +42,10 @@ export function sequences(afterLast: () => Promise<void>): (timeoutMs?: number) 
     }
 
     function add(name: string, body: Body): void {
+      const limited = timed(name, timeoutMs);
       function queue(): Promise<void> {
         if (queued++ === 0) last = enter();
-        const outcome = last.then(() => run(name, body));
+        const outcome = last.then(() => run(() => limited(body)));
         last = outcome.catch(() => undefined);
         return outcome;
       }
@@ -71,19 +72,23 @@ function leave(): void {
   else running--;
 }
 
-/** Runs a test that has left the queue. It has `timeoutMs` from now, and the runner is told how long it took. */
-export async function timed(name: string, body: Body, timeoutMs = TIMEOUT_MS): Promise<void> {
-  const elapsed = stopwatch();
-  const expired = Promise.withResolvers<never>();
-  const timer = setTimeout(
-    () => expired.reject(new Error(`The test took over ${formatDuration(timeoutMs)}.`)),
-    timeoutMs,
-  );
-  try {
-    await Promise.race([body(), expired.promise]);
-  } finally {
-    clearTimeout(timer);
-    const file = process.env[TIMES_VARIABLE];
-    if (file) appendFileSync(file, `${JSON.stringify({ name, seconds: elapsed() / 1000 })}\n`);
-  }
+/**
+ * Call it where a test is defined. What it gives runs that test once it has left the queue: it allows `timeoutMs` from
+ * then on, and tells the runner the test's time and its file, as bun knows only the group's.
+ */
+export function timed(name: string, timeoutMs = TIMEOUT_MS): (body: Body) => Promise<void> {
+  const file = new Error().stack?.match(/test\/\w+\/[\w-]+\.test\.ts/)?.[0];
+  return async (body) => {
+    const elapsed = stopwatch();
+    const expired = Promise.withResolvers<never>();
+    const giveUp = (): void => expired.reject(new Error(`The test took over ${formatDuration(timeoutMs)}.`));
+    const timer = setTimeout(giveUp, timeoutMs);
+    try {
+      await Promise.race([body(), expired.promise]);
+    } finally {
+      clearTimeout(timer);
+      const times = process.env[TIMES_VARIABLE];
+      if (times) appendFileSync(times, `${JSON.stringify({ name, file, seconds: elapsed() / 1000 })}\n`);
+    }
+  };
 }

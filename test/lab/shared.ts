@@ -9,12 +9,15 @@ import { LIVE_DIR, SHARE_VARIABLE } from "./layout.ts";
 import type { LabNode } from "./node/node.ts";
 import type { NodeOptions } from "./node/record.ts";
 import { type Sequence, sequences } from "./sequence.ts";
+import { createVm, type LabVm } from "./vm/vm.ts";
 
 export interface SharedLab extends Lab {
   /** One cluster of kubeadm's, with no kube-proxy, for every file. Leave its control plane as you found it. */
   sharedCluster(): Promise<KubeadmCluster>;
   /** A stand-in for `test`. A file that has one puts all of its tests in sequences, as its nodes go when the last ends. */
   sequence(timeoutMs?: number): Sequence;
+  /** A VM that is off. Like a node, it has one of this file's addresses. */
+  vm(name: string): Promise<LabVm>;
   /** An empty directory on the host. */
   directory(): string;
 }
@@ -56,7 +59,7 @@ export async function useLab(): Promise<SharedLab> {
 
   const firstHost = SHARED_HOST + 1 + HOSTS_PER_FILE * group.files++;
   if (firstHost + HOSTS_PER_FILE > FIRST_SPARE_HOST) throw new Error("The lab has no addresses for so large a group.");
-  const nodes: LabNode[] = [];
+  const nodes: Pick<LabNode, "remove">[] = [];
   async function node(hostname: string, options: NodeOptions = {}): Promise<LabNode> {
     const made = await current.node(`${hostname}-${++nodesMade}`, { ...options, hostname, firstHost });
     nodes.push(made);
@@ -66,6 +69,11 @@ export async function useLab(): Promise<SharedLab> {
   return {
     ...current,
     node,
+    async vm(name: string): Promise<LabVm> {
+      const made = await createVm(name, firstHost);
+      nodes.push(made);
+      return made;
+    },
     kubeadmCluster: async ({ name = "cp", ...options } = {}) => createKubeadmCluster(await node(name), options),
     mirror: track(await current.otherMirror()),
     otherMirror: () => current.otherMirror().then(track),

@@ -58,11 +58,11 @@ test("the ten slowest tests of all suites are listed, the slowest first", () => 
   ]);
 });
 
-test("a test's time leaves out its wait in a queue", () => {
+test("a queued test is reported with its own file, and without its wait", () => {
   const junit =
     '<testsuite><testcase file="a" name="queued" time="90"/><testcase file="a" name="plain" time="2"/></testsuite>';
-  expect(readReport(junit, '{"name":"queued","seconds":4}\n').times).toEqual([
-    { test: "a: queued", seconds: 4 },
+  expect(readReport(junit, '{"name":"queued","file":"b","seconds":4}\n').times).toEqual([
+    { test: "b: queued", seconds: 4 },
     { test: "a: plain", seconds: 2 },
   ]);
 });

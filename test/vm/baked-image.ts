@@ -42,7 +42,7 @@ async function expectSwapOff(vm) {
 }
 
 /** With containerd 2 and one of kube-proxy's modes, it is also a sample of what `make qualify` runs on two VMs. */
-export async function bakedImageTests({ test, vm, lab, plane, admin, userData }) {
+export async function firstBootTests({ test, vm, lab, plane, admin, userData }) {
   const mode = oneOf(PROXY_MODES);
   const hetzner = await lab.cloud({ cloud: "hetzner", ip: vm.ip });
   const withoutCloudInit = (script, input) =>
@@ -110,7 +110,9 @@ export async function bakedImageTests({ test, vm, lab, plane, admin, userData })
     expect(await vm.console()).toContain("Activated swap");
     await expectSwapOff(vm);
   });
+}
 
+export function laterRunTests({ test, vm, lab, plane, admin }) {
   test("a failure is on the serial console and in the MOTD, until a run succeeds", async () => {
     const runWith = (input) =>
       vm.run(["sh", "-c", "cat >/etc/node-agent/config.d/60-machine.toml; systemctl restart node-agent"], {

@@ -1,11 +1,13 @@
-// An emulated boot takes minutes, so two VMs carry every test. They run side by side, as workers of one control plane.
-import { describe } from "bun:test";
+// An emulated boot takes minutes, so two VMs carry every test, as workers of one control plane.
+// Outside `make qualify` and `make test-vm`, the seed chooses a part of the tests for one VM.
+import { describe, test } from "bun:test";
 import { agentNode, roleSettings } from "../lab/agent.ts";
 import { adminOf } from "../lab/index.ts";
+import { ARCH } from "../lab/layout.ts";
 import { useLab } from "../lab/shared.ts";
-import { createVm, VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
-import { QUALIFYING } from "../support/sample.ts";
-import { bakedImageTests } from "./baked-image.ts";
+import { VM_TIMEOUT_MS } from "../lab/vm/vm.ts";
+import { oneOf, QUALIFYING } from "../support/sample.ts";
+import { firstBootTests, laterRunTests } from "./baked-image.ts";
 import { doctorTests } from "./doctor.ts";
 import { machineTests } from "./machine.ts";
 import { cutFirstRunTests, cutUpgradeTests } from "./power-cuts.ts";
@@ -21,13 +23,31 @@ const userData = `${await plane.sh("agent token create")}\n`;
 /** Each VM has a mirror of its own to stop and to watch. */
 async function onVm(name) {
   const own = { ...lab, mirror: await lab.otherMirror() };
-  return { test: lab.sequence(2 * VM_TIMEOUT_MS), vm: await createVm(name), lab: own, plane, admin, userData };
+  return { test: lab.sequence(2 * VM_TIMEOUT_MS), vm: await lab.vm(name), lab: own, plane, admin, userData };
 }
 
-const [baked, cut] = [await onVm("baked"), await onVm("cut")];
+const PARTS = {
+  "a baked image and a few lines of user-data": firstBootTests,
+  "later runs and a reboot": laterRunTests,
+  "the machine's settings": machineTests,
+  "a first run from runcmd": cutFirstRunTests,
+  "the faults that need a kernel of their own": doctorTests,
+  "an upgrade": cutUpgradeTests,
+};
+const IN_FULL = [
+  [firstBootTests, laterRunTests, machineTests],
+  [cutFirstRunTests, doctorTests, cutUpgradeTests],
+];
+const SAMPLES = [
+  [firstBootTests, laterRunTests],
+  [firstBootTests, machineTests],
+  [cutFirstRunTests, doctorTests],
+];
 
-describe("a baked image and a few lines of user-data", () => bakedImageTests(baked));
-describe("the machine's settings", () => machineTests(baked));
-describe("a first run from runcmd", () => cutFirstRunTests(cut));
-describe("the faults that need a kernel of their own", () => doctorTests(cut));
-if (QUALIFYING) describe("an upgrade", () => cutUpgradeTests(cut));
+const vms = ARCH !== "amd64" ? [] : QUALIFYING ? IN_FULL : [oneOf(SAMPLES)];
+if (vms.length === 0) test.skip("workers in VMs (needs an amd64 host)", () => {});
+for (const [index, parts] of vms.entries()) {
+  const context = await onVm(`vm-${index + 1}`);
+  for (const [title, define] of Object.entries(PARTS))
+    if (parts.includes(define)) describe(title, () => define(context));
+}

@@ -77,6 +77,8 @@ export async function startQemu({ name, host }: NodeRecord, image: VmImage, opti
   // Flushes are dropped, which loses nothing: the host's page cache outlives the guest's power.
   const drive = (file: string, bus: string): string[] => ["-drive", `file=${file},format=raw,cache=unsafe,${bus}`];
   await must([
+    // With an equal share of a busy host, the guest would miss systemd's and the kubelet's time limits.
+    ...["nice", "--adjustment=-10"],
     ...["nsenter", `--net=/run/netns/${nodeId(name)}`, "qemu-system-x86_64", "-daemonize", "-nodefaults"],
     // With two CPUs, qemu 7 may run code that the kernel has since patched, and the kernel panics.
     ...["-display", "none", "-accel", "tcg", "-cpu", CPU, "-smp", "1", "-m", "2048"],

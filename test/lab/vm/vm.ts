@@ -36,9 +36,9 @@ export interface LabVm extends AsyncDisposable, Pick<LabNode, "name" | "ip" | "r
 export const VM_TIMEOUT_MS = 600_000;
 
 /** A VM in the running lab, powered off, with a disk of its own. */
-export async function createVm(name: string): Promise<LabVm> {
+export async function createVm(name: string, firstHost?: number): Promise<LabVm> {
   const image = await buildVmImage();
-  const record = claimNode(name, {});
+  const record = claimNode(name, { firstHost });
   const { routePods, remove } = nodeHandle(record);
   try {
     await assemble(record, image);

@@ -1,4 +1,4 @@
-// A discovery URL that works, through a proxy and with TLS, is in test/operations/examples.test.ts.
+// A discovery URL that works, through a proxy and with TLS, is in examples.test.ts.
 import { expect } from "bun:test";
 import { actionsOf, agentNode, roleSettings } from "../lab/agent.ts";
 import { useExtras } from "../lab/extras.ts";
