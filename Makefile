@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools:$(PATH)
 BUN := $(CURDIR)/.tools/bun
 
-.PHONY: build release check test test-operations test-faults test-vm test-all qualify demo bench lint format docs deps cross-deps clean
+.PHONY: build release check test test-operations test-faults test-vm test-all qualify bundle-exists demo bench lint format docs deps cross-deps clean
 
 build: deps
 	@$(BUN) scripts/build.ts
@@ -28,9 +28,12 @@ test-all: lint build cross-deps
 	@$(BUN) scripts/test.ts unit e2e operations faults
 
 # With BUNDLE=FILE it runs only what depends on the programs and images in that file.
-qualify: build
-	@$(if $(BUNDLE),test -f "$(BUNDLE)" || { echo "BUNDLE: there is no file $(BUNDLE)"; exit 2; })
+qualify: bundle-exists build
 	@$(BUN) scripts/test.ts defaults $(if $(BUNDLE),,versions vm kills fuzz)
+
+# An empty BUNDLE is refused too, as a run without it would pass and prove nothing about the bundle.
+bundle-exists:
+	@[ -z "$${BUNDLE+set}" ] || [ -f "$$BUNDLE" ] || { echo "BUNDLE must name a file, but is '$$BUNDLE'." >&2; exit 2; }
 
 demo: build
 	@$(BUN) scripts/demo.ts
