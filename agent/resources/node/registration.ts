@@ -89,9 +89,11 @@ export const registrationKind: Kind<RegistrationResource, Applied> = {
 
   async settle(resource, context) {
     await using kube = await connectAsNode(context, LOOK_TIMEOUT_MS);
+    // A control plane's own controller manager gives out the range, and may still be starting.
+    const patienceMs = resource.asAdmin ? resource.timeoutMs : RANGE_PATIENCE_MS;
     const look = async (): Promise<void> => {
       const node = await registered(kube, resource.name);
-      if (resource.bridgeBeside) await learnPodRange(node, resource.bridgeBeside, context);
+      if (resource.bridgeBeside) await learnPodRange(node, resource.bridgeBeside, patienceMs, context);
       await context.remember({ labels: resource.labels, taints: adviseOnTaints(node, resource.taints, context) });
     };
     await whileAlive(KUBELET, context, resource.timeoutMs, () =>
@@ -134,13 +136,18 @@ function adviseOnTaints(node: NodeObject, wanted: Taint[], context: Context<Appl
   return [...wanted.filter((taint) => !edits.add.includes(taint)), ...edits.remove];
 }
 
-async function learnPodRange(node: NodeObject, hostSubnets: HostSubnet[], context: Context<Applied>): Promise<void> {
+async function learnPodRange(
+  node: NodeObject,
+  hostSubnets: HostSubnet[],
+  patienceMs: number,
+  context: Context<Applied>,
+): Promise<void> {
   const ranges = node.spec.podCIDRs ?? [];
   if (ranges.length === 0) {
     const summary = "the cluster has not given this node a pod range, which its pod network needs";
     const remedy =
       "The controller manager needs --allocate-node-cidrs and a pod range with room left. Or choose another network.provider.";
-    throw new NotYet(Exit.cluster, { id: "pod-range-missing", summary, remedy }, RANGE_PATIENCE_MS);
+    throw new NotYet(Exit.cluster, { id: "pod-range-missing", summary, remedy }, patienceMs);
   }
   const clash = hostSubnets.find(({ cidr }) => ranges.some((range) => overlaps(range, cidr)));
   if (clash) {
