@@ -47,7 +47,7 @@ beforeAll(async () => {
 }, VM_TIMEOUT_MS);
 
 async function boot(vm, userData) {
-  await vm.powerOn({ userData });
+  await vm.powerOn({ userData, dilated: true });
   await expectUp(vm);
   await vm.sh("ctr --namespace k8s.io images import /root/busybox.tar", slowly);
 }

@@ -23,7 +23,7 @@ const userData = `${await plane.sh("agent token create")}\n`;
 /** Each VM has a mirror of its own to stop and to watch. */
 async function onVm(name) {
   const own = { ...lab, mirror: await lab.otherMirror() };
-  return { test: lab.sequence(2 * VM_TIMEOUT_MS), vm: await lab.vm(name), lab: own, plane, admin, userData };
+  return { test: lab.sequence(VM_TIMEOUT_MS), vm: await lab.vm(name), lab: own, plane, admin, userData };
 }
 
 const PARTS = {

@@ -21,6 +21,11 @@ const CPU = "max,svm=off,la57=off,erms=off,fsrm=off,smap=off";
 
 export interface Firmware {
   kernelArgs?: string[];
+  /**
+   * The guest's clock counts a nanosecond for each instruction, and so runs slow while the guest is busy. By a real clock,
+   * an emulated control plane is too slow to renew its leader leases.
+   */
+  dilated?: boolean;
   /** DMI's `sys_vendor`. If it names a cloud, the image must already point `cloud.metadata_url` at a mock. */
   vendor?: string;
 }
@@ -71,7 +76,7 @@ export async function writeSeed({ name, host }: NodeRecord, userData: string | U
 }
 
 export async function startQemu({ name, host }: NodeRecord, image: VmImage, options: Firmware): Promise<void> {
-  const { kernelArgs = [], vendor = "QEMU" } = options;
+  const { kernelArgs = [], vendor = "QEMU", dilated = false } = options;
   const files = filesOf(name);
   const mac = `02:77:00:00:00:${host.toString(16).padStart(2, "0")}`;
   // Flushes are dropped, which loses nothing: the host's page cache outlives the guest's power.
@@ -82,6 +87,7 @@ export async function startQemu({ name, host }: NodeRecord, image: VmImage, opti
     ...["nsenter", `--net=/run/netns/${nodeId(name)}`, "qemu-system-x86_64", "-daemonize", "-nodefaults"],
     // With two CPUs, qemu 7 may run code that the kernel has since patched, and the kernel panics.
     ...["-display", "none", "-accel", "tcg", "-cpu", CPU, "-smp", "1", "-m", "2048"],
+    ...(dilated ? ["-icount", "shift=0"] : []),
     ...["-smbios", `type=1,manufacturer=${vendor}`],
     ...["-kernel", image.kernel, "-append", [...KERNEL_ARGUMENTS, ...kernelArgs].join(" ")],
     ...[...drive(files.disk, "if=none,id=root"), "-device", "nvme,drive=root,serial=root"],

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { errorMessage } from "../../../agent/errors.ts";
 import { type CommandOptions, stdoutOf } from "../command.ts";
@@ -33,7 +34,8 @@ export interface LabVm extends AsyncDisposable, Pick<LabNode, "name" | "ip" | "r
 }
 
 /** For anything that waits on an emulated CPU. */
-export const VM_TIMEOUT_MS = 600_000;
+export const VM_TIMEOUT_MS = 1_200_000;
+const CLOCK_STEP_MS = 20_000;
 
 /** A VM in the running lab, powered off, with a disk of its own. */
 export async function createVm(name: string, firstHost?: number): Promise<LabVm> {
@@ -62,6 +64,15 @@ export async function createVm(name: string, firstHost?: number): Promise<LabVm>
   let on = false;
   let consoleStart = 0;
 
+  /** As NTP would. It leaves alone the monotonic clock, on which timeouts and leases are measured. */
+  async function keepClockSet(): Promise<void> {
+    while (on) {
+      // A guest that is booting does not answer.
+      await vm.run(["date", `--set=@${Math.round(Date.now() / 1000)}`]).catch(() => undefined);
+      await sleep(CLOCK_STEP_MS, undefined, { ref: false });
+    }
+  }
+
   const vm: LabVm = {
     name,
     ip: ipv4(record.host),
@@ -84,6 +95,7 @@ export async function createVm(name: string, firstHost?: number): Promise<LabVm>
       consoleStart = Bun.file(files.console).size;
       await startQemu(record, image, firmware);
       on = true;
+      if (firmware.dilated) void keepClockSet();
     },
     booted: () => waitFor(`${name} to boot`, bootId),
     async reboot(): Promise<void> {
