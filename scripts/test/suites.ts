@@ -56,7 +56,7 @@ export const SUITES: Record<string, Suite> = {
     ...ON_NODES,
     folder: "faults",
     groups: [
-      ["control-plane", "etcd", "accidents"],
+      ["accidents", "control-plane", "etcd"],
       ["kills", "first-boot"],
     ],
   },

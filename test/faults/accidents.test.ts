@@ -18,6 +18,19 @@ test("a disk that fills during the first run is named, and with room the next ru
   expect(await node.sh("find /etc/kubernetes -name '*.staged' -o -type f -empty -not -name .node-agent")).toBe("");
 });
 
+test("a controller manager that takes over a minute to give out the pod range is waited for", async () => {
+  const late = "/run/systemd/system/kube-controller-manager.service.d/late.conf";
+  await node.write(
+    late,
+    "[Service]\nExecStartPre=sh -c 'until [ -e /run/go ]; do sleep 0.2; done'\nTimeoutStartSec=200\n",
+  );
+  const run = node.start(["agent", "up"]);
+  await run.waitFor("has not given this node a pod range", 120_000);
+  // A worker gives up after a minute, so this time must really pass.
+  await node.sh("sleep 62; touch /run/go");
+  expect(await run.exited).toMatchObject({ exitCode: 0 });
+});
+
 test("a network that drops in a download is waited out, and the download resumes", async () => {
   await node.sh("rm -rf /var/lib/node-agent/store/v1/*kube-apiserver*");
   await lab.mirror.start();
