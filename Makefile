@@ -25,7 +25,7 @@ test-vm: build
 	@$(BUN) scripts/test.ts vm
 
 test-all: lint build cross-deps
-	@$(BUN) scripts/test.ts unit e2e operations faults
+	@$(BUN) scripts/test.ts unit e2e operations faults vm-sample
 
 # With BUNDLE=FILE it runs only what depends on the programs and images in that file.
 qualify: bundle-exists build

@@ -8,7 +8,8 @@ import { buildVmImage } from "../../test/lab/vm/image.ts";
 
 const NEEDS: Record<string, (() => Promise<unknown>)[]> = {
   e2e: [() => buildKubernetes("1.33.4"), buildContainerd2],
-  operations: [buildVmImage, buildAptRepository, buildExtras, () => buildKubernetes("1.34.0"), buildReleases],
+  operations: [buildAptRepository, buildExtras, () => buildKubernetes("1.34.0"), buildReleases],
+  "vm-sample": [buildVmImage],
 };
 
 await buildDefaults(await buildParts());

@@ -37,7 +37,6 @@ export const SUITES: Record<string, Suite> = {
     folder: "operations",
     groups: [
       [
-        "../vm/workers",
         "high-availability",
         "day-two",
         "reset",
@@ -60,6 +59,8 @@ export const SUITES: Record<string, Suite> = {
       ["kills", "first-boot"],
     ],
   },
+  // Beside other tests, an emulated CPU is too slow for the kubelet's time limits.
+  "vm-sample": { ...ON_VMS, folder: "vm" },
 
   // Those of `make qualify`. The suites above run a sample of each.
   defaults: { ...ON_VMS, folder: "defaults" },
@@ -71,7 +72,7 @@ export const SUITES: Record<string, Suite> = {
 
 /** What to give `bun test`. For a group it writes a file that imports the group's own. */
 export async function filesOf({ folder, groups = [], groupsOnly, labTimeoutMs }: Suite): Promise<string[]> {
-  const pathOf = (name: string): string => join("test", folder, `${name}.test.ts`);
+  const pathOf = (name: string): string => `test/${folder}/${name}.test.ts`;
   const grouped = await Promise.all(
     groups.map(async (names, index) => {
       if (names.length === 1) return names.map(pathOf);

@@ -1,6 +1,5 @@
 // The VM's hardware. qemu runs in a network namespace named as a node's is, so the lab's teardown ends it.
 
-import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { must, signalIfAlive } from "../command.ts";
@@ -19,9 +18,6 @@ const KERNEL_ARGUMENTS = [
 ];
 /** Without the features that are slower to emulate than to do without. */
 const CPU = "max,svm=off,la57=off,erms=off,fsrm=off,smap=off";
-
-/** With an equal share of a busy host, the guest would miss systemd's and the kubelet's time limits. */
-const NICENESS = "-10";
 
 export interface Firmware {
   kernelArgs?: string[];
@@ -86,7 +82,6 @@ export async function startQemu({ name, host }: NodeRecord, image: VmImage, opti
   // Flushes are dropped, which loses nothing: the host's page cache outlives the guest's power.
   const drive = (file: string, bus: string): string[] => ["-drive", `file=${file},format=raw,cache=unsafe,${bus}`];
   await must([
-    ...["nice", `--adjustment=${NICENESS}`],
     ...["nsenter", `--net=/run/netns/${nodeId(name)}`, "qemu-system-x86_64", "-daemonize", "-nodefaults"],
     // With two CPUs, qemu 7 may run code that the kernel has since patched, and the kernel panics.
     ...["-display", "none", "-accel", "tcg", "-cpu", CPU, "-smp", "1", "-m", "2048"],
@@ -101,19 +96,11 @@ export async function startQemu({ name, host }: NodeRecord, image: VmImage, opti
     ...["-chardev", `socket,id=guest,path=${files.socket},server=on,wait=off`, "-device", "virtio-serial-pci"],
     ...["-device", "virtserialport,chardev=guest,name=org.qemu.guest_agent.0"],
   ]);
-  // qemu starts a session. Where the kernel schedules each session as a group, only the group's niceness counts.
-  for (const pid of await qemuPids(name)) {
-    if (existsSync(`/proc/${pid}/autogroup`)) await writeFile(`/proc/${pid}/autogroup`, NICENESS);
-  }
-}
-
-async function qemuPids(name: string): Promise<string[]> {
-  return (await must(["ip", "netns", "pids", nodeId(name)])).split("\n").filter(Boolean);
 }
 
 export async function killQemu(name: string): Promise<void> {
   await eventually(`qemu of ${name} to end`, async () => {
-    const pids = await qemuPids(name);
+    const pids = (await must(["ip", "netns", "pids", nodeId(name)])).split("\n").filter(Boolean);
     for (const pid of pids) signalIfAlive(Number(pid), "SIGKILL");
     return pids.length === 0;
   });
