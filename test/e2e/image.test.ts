@@ -46,7 +46,7 @@ describe("a baked image", async () => {
         "systemctl is-enabled node-agent; pidof containerd || true; ls -A -I 'systemd-private-*' /var/lib/node-agent /var/tmp",
       ),
     ).toBe("enabled\n/var/lib/node-agent:\nbaked.json\nstore\n\n/var/tmp:");
-    const files = await node.sh("find /etc /var/lib -not -path '/etc/ssl/*' -not -path '*/snapshots/*' -type f");
+    const files = await node.sh("find /etc /var/lib");
     expect(files).toContain("/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db");
     expect(
       files.split("\n").filter((path) => /\/(kubernetes|kubelet|containerd)\/(.*\/)?(uuid|.*\.pem)$/.test(path)),
