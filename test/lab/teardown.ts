@@ -22,14 +22,23 @@ export function destroyNode(name: string): void {
   powerOff(name);
   const root = join(nodeDir(name), "root");
   // Unmounting flushes the disk, so first drop the data that nobody will read again.
-  mustSync(["rm", "-rf", "--one-file-system", join(nodeDir(name), "upper"), join(nodeDir(name), "var")]);
+  mustSync(discardWritesArgv(name));
   if (isMounted(root)) mustSync(["umount", "--lazy", root]);
   rmSync(nodeDir(name), { recursive: true, force: true });
 }
 
 export function powerOff(name: string): void {
-  if (existsSync(join(RUNC_STATE, nodeId(name)))) mustSync([...RUNC, "delete", "--force", nodeId(name)]);
+  if (existsSync(join(RUNC_STATE, nodeId(name)))) mustSync(killContainerArgv(name));
   removeNamespace(nodeId(name));
+}
+
+/** It does nothing for a VM, or for a node that is off. */
+export function killContainerArgv(name: string): string[] {
+  return [...RUNC, "delete", "--force", nodeId(name)];
+}
+
+export function discardWritesArgv(name: string): string[] {
+  return ["rm", "-rf", "--one-file-system", join(nodeDir(name), "upper"), join(nodeDir(name), "var")];
 }
 
 function removeNamespace(namespace: string): void {

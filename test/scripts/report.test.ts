@@ -67,35 +67,41 @@ test("a queued test is reported with its own file, and without its wait", () => 
   ]);
 });
 
-test("a sequence keeps its order and goes on after a failure, while another runs beside it", async () => {
+/** How many tests passed, and then the message of each that failed. */
+async function sequenceOutcome(...lines) {
   const { passed, failures } = await outcomeOf(
     `import { sequences } from "${import.meta.dir}/../lab/sequence.ts";`,
+    ...lines,
+  );
+  return [passed, ...failures.map(({ message }) => message)];
+}
+
+test("a sequence keeps its order and goes on after a failure, while another runs beside it", async () => {
+  const outcome = await sequenceOutcome(
     "const sequence = sequences(async () => {});",
     "const [one, other, gate, order] = [sequence(), sequence(), Promise.withResolvers(), []];",
     'one("waits", async () => { await gate.promise; order.push("waits"); throw new Error("its own"); });',
     'one("follows", () => { throw new Error(order.join()); });',
     'other("opens", () => { order.push("opens"); gate.resolve(); });',
   );
-  expect([passed, ...failures.map(({ message }) => message)]).toEqual([1, "its own", "opens,waits"]);
+  expect(outcome).toEqual([1, "its own", "opens,waits"]);
 });
 
 test("three sequences run at once at most, and their file is cleared up once, after the last", async () => {
-  const { passed, failures } = await outcomeOf(
-    `import { sequences } from "${import.meta.dir}/../lab/sequence.ts";`,
+  const outcome = await sequenceOutcome(
     "let [running, most, ended] = [0, 0, 0];",
     "const sequence = sequences(async () => { throw new Error(most + ' at once, ' + ended + ' ended'); });",
     "const body = async () => { most = Math.max(most, ++running); await Bun.sleep(5); running--; ended++; };",
     'for (let count = 0; count < 5; count++) sequence().each([1, 2])("step %s", body);',
   );
-  expect([passed, ...failures.map(({ message }) => message)]).toEqual([9, "3 at once, 10 ended"]);
+  expect(outcome).toEqual([9, "3 at once, 10 ended"]);
 });
 
 test("a test in a sequence that never ends fails at its limit, and the next one runs", async () => {
-  const { passed, failures } = await outcomeOf(
-    `import { sequences } from "${import.meta.dir}/../lab/sequence.ts";`,
+  const outcome = await sequenceOutcome(
     "const sequence = sequences(async () => {})(20);",
     'sequence("hangs", () => new Promise(() => {}));',
     'sequence("follows", () => {});',
   );
-  expect([passed, ...failures.map(({ message }) => message)]).toEqual([1, "The test took over 20 ms."]);
+  expect(outcome).toEqual([1, "The test took over 20 ms."]);
 });

@@ -97,11 +97,6 @@ export async function powerOn(node: NodeRecord): Promise<void> {
   });
 }
 
-/** It does nothing for a VM, or for a node that is off. */
-export async function killContainer(name: string): Promise<void> {
-  await must([...RUNC, "delete", "--force", nodeId(name)]);
-}
-
 /** The host command that runs `argv` on a node, with no more privilege than the node's own processes have. */
 export function onNode(name: string, argv: string[], env?: Record<string, string>): string[] {
   const withheld = WITHHELD_CAPABILITIES.map((capability) => `-${capability}`).join(",");

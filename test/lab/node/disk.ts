@@ -47,10 +47,6 @@ export async function createDisk(node: NodeRecord, parts: NodeParts): Promise<vo
   if (parts.store && node.options.images !== false) await linkStore(parts.store, join(directory, "var/containerd"));
 }
 
-export async function discardWrites(name: string): Promise<void> {
-  await must(["rm", "-rf", "--one-file-system", join(nodeDir(name), "upper"), join(nodeDir(name), "var")]);
-}
-
 /** containerd never changes a blob or an unpacked layer, so nodes share those 700 MB and copy only the databases. */
 async function linkStore(store: string, target: string): Promise<void> {
   await must(["cp", "--archive", "--link", `${store}/.`, target]);

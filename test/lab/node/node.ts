@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type CommandOptions, type Result, run, stdoutOf } from "../command.ts";
+import { type CommandOptions, must as onHost, type Result, run, stdoutOf } from "../command.ts";
 import { ipv6, PROJECT } from "../layout.ts";
 import { addressOf, forgetPodRoutes, routePods } from "../network.ts";
-import { destroyNode, powerOff } from "../teardown.ts";
+import { destroyNode, discardWritesArgv, killContainerArgv, powerOff } from "../teardown.ts";
 import { type Background, startInBackground } from "./background.ts";
-import { killContainer, onNode, powerOn, writeSpec } from "./container.ts";
-import { createDisk, discardWrites, type NodeParts, rootOf } from "./disk.ts";
+import { onNode, powerOn, writeSpec } from "./container.ts";
+import { createDisk, type NodeParts, rootOf } from "./disk.ts";
 import { claimNode, hostnameOf, type NodeOptions, type NodeRecord, nodeRecords } from "./record.ts";
 
 export interface LabNode extends AsyncDisposable {
@@ -93,7 +93,7 @@ export function nodeHandle(record: NodeRecord): LabNode {
     },
     routePods: (podCidr) => routePods(record, podCidr),
     async reboot(): Promise<void> {
-      await killContainer(name);
+      await onHost(killContainerArgv(name));
       powerOff(name);
       await powerOn(record);
     },
@@ -101,8 +101,8 @@ export function nodeHandle(record: NodeRecord): LabNode {
       if (!nodeRecords().some((other) => other.name === name)) return;
       await forgetPodRoutes(record);
       // The slow parts come first: teardown is synchronous, and would hold up the tests on other nodes.
-      await killContainer(name);
-      await discardWrites(name);
+      await onHost(killContainerArgv(name));
+      await onHost(discardWritesArgv(name));
       destroyNode(name);
     },
     [Symbol.asyncDispose]: () => node.remove(),
