@@ -100,8 +100,9 @@ async function createDispatcher(
     timeout,
     signal,
   };
-  const { cert, key, servername } = tls;
-  const connect = { ...common, ca: tls.ca ?? common.ca, cert, key, servername, rejectUnauthorized: !tls.insecure };
+  // With no list at all, the system's roots would be loaded, which takes as long as a join's other TLS together.
+  const { ca = tls.insecure ? [] : common.ca, cert, key, servername } = tls;
+  const connect = { ...common, ca, cert, key, servername, rejectUnauthorized: !tls.insecure };
   const { dial } = settings;
   const lookup: LookupFunction = (_name, { all }, done) =>
     all ? done(null, [{ address: dial ?? "", family: 6 }]) : done(null, dial ?? "", 6);

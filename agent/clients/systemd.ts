@@ -12,6 +12,9 @@ export interface UnitState {
   invocation: string;
   /** The unit is meant to be inactive: a finished oneshot, or one whose condition is not met. */
   rests: boolean;
+  /** systemd holds its files as they are on the disk, and knows that it is enabled. */
+  loadedAsEnabled: boolean;
+  wantedBy: string[];
 }
 
 /** A property that `systemctl show` prints more than once has a line for each. */
@@ -31,11 +34,58 @@ export async function showUnits(
   return { units: stdout.split("\n\n").map(parse), fault: ok ? undefined : stderr };
 }
 
+const STATE_PROPERTIES = [
+  ...["LoadState", "ActiveState", "SubState", "NRestarts", "InvocationID", "Type", "RemainAfterExit"],
+  ...["ConditionResult", "ConditionTimestampMonotonic", "UnitFileState", "NeedDaemonReload", "WantedBy"],
+].join();
+
 export async function unitState(unit: string, signal: AbortSignal): Promise<UnitState> {
-  const properties =
-    "LoadState,ActiveState,SubState,NRestarts,InvocationID,Type,RemainAfterExit,ConditionResult,ConditionTimestampMonotonic";
-  const { units } = await showUnits([unit], properties, { signal });
-  const field = (name: string): string => units[0]?.[name] ?? "";
+  return (await unitStates([unit], signal))[0] as UnitState;
+}
+
+/** One call for all of them. The answers also serve `recentStates`. */
+export async function unitStates(names: string[], signal: AbortSignal): Promise<UnitState[]> {
+  const [askedAtMs, jobsBefore] = [performance.now(), jobs];
+  const { units } = await showUnits(names, STATE_PROPERTIES, { signal });
+  // systemctl leaves out a name that it refuses, and the rest would then be taken for other units.
+  if (names.length > 1 && units.length !== names.length)
+    return Promise.all(names.map((name) => unitState(name, signal)));
+  return names.map((name, index) => {
+    const state = stateOf(units[index] ?? {});
+    if (jobs === jobsBefore || isUnused(state)) recent.set(name, { state, askedAtMs });
+    return state;
+  });
+}
+
+const RECENT_MS = 2000;
+const recent = new Map<string, { state: UnitState; askedAtMs: number }>();
+/** Counts the jobs that this process has begun and ended. */
+let jobs = 0;
+
+/** As `unitStates`, but it takes an answer from the last two seconds unless one of our own jobs may have outdated it. */
+export async function recentStates(names: string[], signal: AbortSignal): Promise<UnitState[]> {
+  const known = names.flatMap((name) => recentState(name) ?? []);
+  return known.length === names.length ? known : unitStates(names, signal);
+}
+
+function recentState(name: string): UnitState | undefined {
+  const seen = recent.get(name);
+  return seen && performance.now() - seen.askedAtMs < RECENT_MS ? seen.state : undefined;
+}
+
+/** A job may stop other units too. One that it starts as a dependency is at worst started again. */
+function outdate(unit?: string): void {
+  jobs++;
+  for (const [name, { state }] of recent) if (!unit || name === unit || !isUnused(state)) recent.delete(name);
+}
+
+/** It has not run since the boot. */
+function isUnused({ activeState, invocation, rests }: UnitState): boolean {
+  return activeState === "inactive" && invocation === "" && !rests;
+}
+
+function stateOf(properties: UnitProperties): UnitState {
+  const field = (name: string): string => properties[name] ?? "";
   return {
     loadState: field("LoadState"),
     activeState: field("ActiveState"),
@@ -45,6 +95,8 @@ export async function unitState(unit: string, signal: AbortSignal): Promise<Unit
     rests:
       (field("Type") === "oneshot" && field("RemainAfterExit") === "no") ||
       (field("ConditionResult") === "no" && Number(field("ConditionTimestampMonotonic")) > 0),
+    loadedAsEnabled: field("UnitFileState") === "enabled" && field("NeedDaemonReload") === "no",
+    wantedBy: field("WantedBy").split(" ").filter(Boolean),
   };
 }
 
@@ -54,8 +106,14 @@ const JOB_TIMEOUT_MS = 200_000;
 export async function systemctl(verb: string, unit: string, signal: AbortSignal): Promise<void> {
   const noReload = verb === "disable" ? ["--no-reload"] : [];
   // Docker's unit, for one, allows three starts a minute, and systemd counts those that were asked for too.
-  if (verb.endsWith("start")) await run("systemctl", ["reset-failed", "--", unit], { signal });
-  const outcome = await run("systemctl", [verb, ...noReload, "--", unit], { signal, timeoutMs: JOB_TIMEOUT_MS });
+  const seen = recentState(unit);
+  if (verb.endsWith("start") && !(seen && isUnused(seen)))
+    await run("systemctl", ["reset-failed", "--", unit], { signal });
+  outdate(unit);
+  const outcome = await run("systemctl", [verb, ...noReload, "--", unit], {
+    signal,
+    timeoutMs: JOB_TIMEOUT_MS,
+  }).finally(() => outdate(unit));
   if (outcome.ok) return;
   throw await unitFailure(unit, `could not ${verb} ${unit}`, signal, outcome.stderr.split("\n")[0]);
 }
@@ -67,16 +125,17 @@ export async function notEnabled(units: string[], signal: AbortSignal): Promise<
   );
 }
 
-export async function enableUnits(units: string[], signal: AbortSignal): Promise<void> {
+/** `unseen` has systemctl make the links itself. Else systemd calls every unit outdated until its next reload. */
+export async function enableUnits(units: string[], signal: AbortSignal, { unseen = false } = {}): Promise<void> {
   const remedy = "See `systemctl status` of that unit.";
   const cause = { id: "unit-not-enabled", summary: "systemd could not enable a unit", remedy };
-  await mustRun(["systemctl", "enable", "--no-reload", "--", ...units], cause, { signal });
+  await mustRun(["systemctl", "enable", unseen ? "--root=/" : "--no-reload", "--", ...units], cause, { signal });
 }
 
 export async function reloadSystemd(signal: AbortSignal): Promise<void> {
   const remedy = "See `journalctl -b _PID=1`. A full /run is the usual cause.";
   const cause = { id: "systemd-reload-failed", summary: "systemd could not reload its units", remedy };
-  await mustRun(["systemctl", "daemon-reload"], cause, { signal });
+  await mustRun(["systemctl", "daemon-reload"], cause, { signal }).finally(() => outdate());
 }
 
 export async function unitFailure(

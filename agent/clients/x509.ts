@@ -88,6 +88,20 @@ export async function createAuthority(commonName: string, key: string): Promise<
   );
 }
 
+export function selfSignServer(name: string, key: string): Promise<string> {
+  const subject = [{ CN: [name] }];
+  return sign(
+    key,
+    { backMs: SET_BACK_MS, lifetimeMs: YEAR_MS },
+    {
+      subject,
+      issuer: subject,
+      publicKey: new x509.PublicKey(publicKeyOf(key)),
+      extensions: [new x509.SubjectAlternativeNameExtension([{ type: isIp(name) ? "ip" : "dns", value: name }])],
+    },
+  );
+}
+
 export function issue(profile: Profile, publicKeyPem: string, ca: Pair, lifetimeMs = YEAR_MS): Promise<string> {
   const { commonName, organization, names, usages } = profile;
   const issuer = new x509.X509Certificate(ca.cert);

@@ -16,6 +16,7 @@ import { joined } from "./kubelet/join.ts";
 import { behindBalancer } from "./network/balancer.ts";
 import { withAgentCopy } from "./programs/agent-copy.ts";
 import { tools } from "./programs/install.ts";
+import { withDownloadOrder } from "./programs/order.ts";
 import { withUpgrade } from "./programs/upgrade.ts";
 import type { NodeSpec } from "./spec.ts";
 import { worker } from "./worker.ts";
@@ -49,7 +50,7 @@ export function renderNode(given: NodeSpec): Resource[] {
   const all = [...configs, ...prerequisites.resources, ...label, ...onTop];
   refuseClashes(node, all);
   const arranged = withCustomUnits(node, all, [...prerequisites.resources, ...label, ...programs]);
-  const resources = withReload(arranged.map((resource) => leaveUnmanaged(node, resource)));
+  const resources = withDownloadOrder(withReload(arranged.map((resource) => leaveUnmanaged(node, resource))));
   refuseClashes(node, resources);
   return [...resources, ...hooksAt(node, "after", resources)].map((resource) =>
     resource.phase || LAST_KINDS.includes(resource.kind) ? resource : { ...resource, phase: "units" },

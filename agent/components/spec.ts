@@ -114,7 +114,7 @@ export function specOf(survey: Survey, facts: ClusterFacts): NodeSpec {
   };
 }
 
-function hasOwnServing({ kubelet }: Config): boolean {
+export function hasOwnServing({ kubelet }: Config): boolean {
   return "tlsCertFile" in kubelet.config || "tls-cert-file" in kubelet.flags;
 }
 

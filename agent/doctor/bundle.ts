@@ -105,6 +105,7 @@ export async function gather(context: Context): Promise<Map<string, string>> {
       .map(({ name }): [string, Promise<string>] => [`logs/${name}.log`, podLog(context, name)]),
     ...files.map((path): [string, Promise<string | undefined>] => [`files${path}`, read(path)]),
     ["facts/host.json", json(hostFacts(context))],
+    ["facts/memory.json", json(import("systeminformation/mem").then(({ mem }) => mem()))],
     ["facts/certificates.json", json(certificates())],
     ["facts/node.json", json(ownNode(context).then((node) => node && { spec: node.spec, status: node.status }))],
     [

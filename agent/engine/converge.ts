@@ -22,6 +22,8 @@ export interface ConvergeOptions extends Pick<Context, "downloadPolicy" | "signa
   partial?: boolean;
   /** It ends once all is validated, and the downloads are in. */
   onlyDownloads?: boolean;
+  /** Given for a bake: where the image is mounted, and the resources that only some clusters need. */
+  image?: { root: string; optional: string[] };
   /** Given if what they hold must last beyond this call. */
   guards?: Guards;
 }
@@ -47,7 +49,8 @@ export async function converge(run: ConvergeOptions): Promise<Resource[]> {
   await Promise.all(first.map(note));
 
   // On a working node, or one with resources to remove, nothing changes until everything is prepared.
-  const careful = !run.partial && (ledger.generations.length > 0 || orphans(buildGraph(first), ledger).length > 0);
+  const careful =
+    !run.partial && (ledger.generations.length > 0 || !orphans(buildGraph(first), ledger).every(isOptional));
   const beforeActivating = careful ? (signal: AbortSignal) => removeOrphans("first", signal) : undefined;
   const scheduler = new Scheduler({ prepare, activate, beforeActivating }, run.signal);
   try {
@@ -59,6 +62,15 @@ export async function converge(run: ConvergeOptions): Promise<Resource[]> {
   return [...scheduler.graph.resources.values()].map(
     (resource) => kindOf(kinds, resource).forStorage?.(resource) ?? resource,
   );
+
+  /** A bake's time means nothing to the machines that boot from its image. */
+  function now(): number | undefined {
+    return run.image ? undefined : Date.now();
+  }
+
+  function isOptional(id: string): boolean {
+    return ledger.entries.get(id)?.baked === "optional";
+  }
 
   function render(): Resource[] {
     const resources = run.render(facts);
@@ -100,16 +112,17 @@ export async function converge(run: ConvergeOptions): Promise<Resource[]> {
       const state = kind.claim ? await kind.claim(resource, context) : context.state;
       const { needs, leaves, guards } = resource;
       const entry = Object.assign(entryOf(resource), { kind: resource.kind, needs, leaves, guards, state });
+      entry.baked = run.image && (run.image.optional.includes(resource.id) ? "optional" : "needed");
       if (change) {
         signal.throwIfAborted();
         progress.acting(resource.id, change);
         entry.intent = change.action;
         entry.revision++;
-        if (!change.onlyChecks) ledger.markChanged();
-        entry.changedAtMs = Date.now();
+        if (!change.onlyChecks && !run.image) ledger.markChanged();
+        entry.changedAtMs = now();
         await ledger.save();
         await kind.apply?.(resource, context, change);
-        entry.changedAtMs = Date.now();
+        entry.changedAtMs = now();
       }
       entry.intent = undefined;
       entry.startedWith = resource.restartOn && stamps;
@@ -136,7 +149,7 @@ export async function converge(run: ConvergeOptions): Promise<Resource[]> {
     for (const id of orphans(scheduler.graph, ledger)) {
       const entry = ledger.entries.get(id) as Entry;
       const kind = kindOf(kinds, entry);
-      if (isRemovedLast(kinds, entry) && stage === "first") continue;
+      if ((isRemovedLast(kinds, entry) || isOptional(id)) && stage === "first") continue;
       // If it returns, its revisions restart at one, and must not match an old stamp.
       for (const { startedWith } of ledger.entries.values()) if (startedWith?.[id]) startedWith[id] = "removed";
       if (kind.remove && entry.state !== undefined) {
@@ -157,10 +170,12 @@ export async function converge(run: ConvergeOptions): Promise<Resource[]> {
   }
 
   async function learn(news: ClusterFacts, source: string): Promise<void> {
-    if (fingerprint({ ...facts, ...news }) === fingerprint(facts)) return;
+    const [before, learnt] = [facts, { ...facts, ...news }];
+    if (fingerprint(learnt) === fingerprint(facts)) return;
     // Facts that are refused are not stored, or they would stop every later run at its start.
-    await run.validateFacts({ ...facts, ...news });
-    facts = { ...facts, ...news };
+    await run.validateFacts(learnt);
+    // Another resource may have learnt something meanwhile.
+    facts = facts === before ? learnt : { ...facts, ...news };
     scheduler.replace(render(), source);
     await storeFacts();
   }
@@ -175,6 +190,7 @@ export async function converge(run: ConvergeOptions): Promise<Resource[]> {
     const { id } = resource;
     return {
       signal,
+      root: run.image?.root,
       get facts() {
         return facts;
       },

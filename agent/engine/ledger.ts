@@ -1,8 +1,9 @@
 import { join } from "node:path";
-import { makeDirectory, removeFile } from "../clients/files.ts";
+import { setImmediate } from "node:timers/promises";
+import { makeDirectory, removeFile, writeAtomically } from "../clients/files.ts";
 import { readStored, writeStored } from "../clients/stored.ts";
 import { coalesce } from "../lib/coalesce.ts";
-import { fingerprint } from "../lib/data.ts";
+import { fingerprint, toJson } from "../lib/data.ts";
 import type { Leftovers, Resource } from "../resources/resource.ts";
 
 export interface Entry {
@@ -19,6 +20,11 @@ export interface Entry {
   leaves?: Leftovers;
   /** Entered before it is removed. */
   guards?: string[];
+  /**
+   * A bake put it in place, and no run has come to it yet. An `optional` one is needed by some clusters only, and does
+   * no harm in the others.
+   */
+  baked?: "needed" | "optional";
   /** What its kind needs in order to observe or remove it. */
   state?: unknown;
 }
@@ -86,10 +92,12 @@ export async function openLedger<Pins>(directory: string): Promise<Ledger<Pins>>
     generations,
     entries: Object.fromEntries([...entries].map(([id, { state, ...entry }]) => [id, { ...entry, memory: state }])),
   });
-  let onDisk = JSON.stringify(snapshot());
+  let onDisk = toJson(snapshot());
   const save = coalesce(async () => {
-    const current = JSON.stringify(snapshot());
-    if (current !== onDisk) await writeStored(path, snapshot(), 0o600);
+    // Resources that became ready together record their intents within one turn of the event loop.
+    await setImmediate();
+    const current = toJson(snapshot());
+    if (current !== onDisk) await writeAtomically(path, current, 0o600);
     onDisk = current;
   });
 

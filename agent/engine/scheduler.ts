@@ -99,8 +99,10 @@ export class Scheduler {
   private advance(after?: string): void {
     if (this.signal.aborted) return;
     const tasks = this.unfinished();
+    const isDue = (task?: Task): boolean => task?.state === "new" && !task.resource.provisional;
+    const comesFirst = (id: string): boolean => isDue(this.tasks.get(id)) || this.tasks.get(id)?.state === "preparing";
     for (const task of tasks)
-      if (task.state === "new" && !task.resource.provisional) this.begin(task, "preparing", after);
+      if (isDue(task) && !task.resource.prepareAfter?.some(comesFirst)) this.begin(task, "preparing", after);
     if (this.work.beforeActivating && tasks.some(({ state, redo }) => state === "preparing" || redo === "new")) return;
     if (this.gate === "closed") this.openGate();
     if (this.gate !== "open") return;

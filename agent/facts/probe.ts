@@ -1,5 +1,6 @@
 import type { Stats, StatsFs } from "node:fs";
 import { readdir, readFile, readlink, realpath, stat, statfs } from "node:fs/promises";
+import { totalmem } from "node:os";
 import { join, relative } from "node:path";
 import { ifPresent, readText } from "../clients/files.ts";
 import { findProgram, type Outcome, run } from "../clients/process.ts";
@@ -34,7 +35,7 @@ export function hostProbe(root = "/"): Probe {
       return real && join("/", relative(root, real));
     },
     space: (path) => statfs(join(root, path)),
-    memoryBytes: async () => (await (await import("systeminformation/mem")).mem()).total,
+    memoryBytes: async () => totalmem(),
     findProgram,
     run: (program, args, signal) => run(program, args, { signal }),
     uid: process.geteuid?.() ?? -1,

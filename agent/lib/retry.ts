@@ -24,6 +24,7 @@ export async function until<T>(
   waiter: Waiter,
   timeoutMs: number,
   attempt: (waitedMs: number) => Promise<T>,
+  shortestPauseMs = 20,
 ): Promise<T> {
   const elapsed = stopwatch();
   let cause = { id: "", since: 0 };
@@ -39,7 +40,7 @@ export async function until<T>(
         throw error;
       }
       if (elapsed() >= QUIET_MS) waiter.waiting(error.message);
-      await sleep(Math.min(2000, Math.max(20, (elapsed() - cause.since) / 10)), waiter.signal);
+      await sleep(Math.min(2000, Math.max(shortestPauseMs, (elapsed() - cause.since) / 10)), waiter.signal);
     }
   }
 }

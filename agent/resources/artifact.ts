@@ -1,12 +1,15 @@
-import { chmod, copyFile, readFile, readlink, realpath, stat, utimes } from "node:fs/promises";
+import { chmod, copyFile, readlink, stat, utimes } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
+import { hashFile } from "../clients/download/manifest.ts";
+import type { Store } from "../clients/download/store.ts";
 import { openStore } from "../clients/download/store.ts";
 import type { Source, Stored, StoredFile } from "../clients/download/types.ts";
-import { ifPresent, linkAtomically, removeFile, replaceAtomically, statLink, syncPath } from "../clients/files.ts";
-import { sha256, unique } from "../lib/data.ts";
+import { linkAtomically, removeFile, replaceAtomically, statLink, syncPath } from "../clients/files.ts";
+import { unique } from "../lib/data.ts";
 import { Exit, Failure } from "../lib/errors.ts";
 import { STATE_DIR, STORE_DIR } from "../lib/paths.ts";
 import { type Claims, claimPaths, restorePaths } from "./originals.ts";
+import type { View } from "./resource.ts";
 import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 
 export interface ArtifactResource extends Resource {
@@ -46,54 +49,52 @@ interface Program extends StoredFile {
   to: string;
 }
 
-const store = openStore(STORE_DIR);
-
 export const artifactKind: Kind<ArtifactResource, Installed, Stored> = {
   downloads: true,
+
   async prepare(resource, context) {
-    // What an image brought along is hashed once in full; after that a changed file shows in its stat.
+    // A store that the ledger does not know is hashed once in full. After that a changed file shows in its stat.
     const rehash = context.state === undefined;
-    const stored = await store.fetch(resource.source, await context.downloadPolicy(), context, { rehash });
+    const stored = await storeOf(context).fetch(resource.source, await context.downloadPolicy(), context, { rehash });
     programsOf(resource, stored);
     return stored;
   },
 
-  async observe(resource, { prepared, state }) {
-    const stored = prepared ?? (resource.provisional ? undefined : await store.find(resource.source));
+  async observe(resource, view) {
+    const { prepared, state, root = "/" } = view;
+    const stored = prepared ?? (resource.provisional ? undefined : await storeOf(view).find(resource.source));
     const reason = resource.version;
     if (!stored) return { action: "install", reason: [reason, "to be downloaded"].filter(Boolean).join(", ") };
-
     const programs = programsOf(resource, stored);
-    const inPlace = await Promise.all(programs.map((program) => isInPlace(resource, program)));
-    const complete = inPlace.every(Boolean) && Object.keys(leftOver(state?.claims, programs)).length === 0;
+    const missing = await (resource.method === "link"
+      ? missingLinks(resource, stored, root)
+      : missingCopies(resource, programs, root));
+    const complete = missing.length === 0 && Object.keys(leftOver(state?.claims, programs)).length === 0;
     // A damaged file that was just fetched again is at the same path, but its process still runs the old one.
     return complete && (await identityOf(stored, programs)) === state?.identity
       ? undefined
       : { action: "install", reason };
   },
 
-  async claim(resource, { prepared, state }) {
+  async claim(resource, { prepared, state, root = "/" }) {
     const programs = prepared ? programsOf(resource, prepared) : [];
-    const ours = await filter(
-      programs,
-      async (program) => resource.method !== "fill" || !(await isInPlace(resource, program)),
-    );
-    const claims = await claimPaths(
-      ours.map(({ to }) => to),
-      state?.claims,
-    );
-    return { ...state, claims, switchLink: switchLinkOf(resource) };
+    const ours = resource.method === "fill" ? await missingCopies(resource, programs, root) : programs;
+    const paths = ours.map(({ to }) => to);
+    return { ...state, claims: await claimPaths(paths, state?.claims, root), switchLink: switchLinkOf(resource) };
   },
 
-  async apply(resource, { prepared, state, remember }) {
+  async apply(resource, { prepared, state, remember, root = "/" }) {
     if (!prepared || !state) throw new Error(`${resource.id} was not prepared`);
     const programs = programsOf(resource, prepared);
-    if (resource.method === "link") await link(programs, prepared, state.switchLink, resource.wholeArchive);
-    else
-      await Promise.all((await filter(programs, async (program) => !(await isInPlace(resource, program)))).map(copy));
-
+    if (resource.method === "link") {
+      for (const [path, target] of await missingLinks(resource, prepared, root))
+        await linkAtomically(join(root, path), target);
+    } else {
+      const missing = await missingCopies(resource, programs, root);
+      await Promise.all(missing.map(({ from, to }) => copy(from, join(root, to))));
+    }
     const gone = leftOver(state.claims, programs);
-    await restorePaths(gone);
+    await restorePaths(gone, root);
     const claims = Object.fromEntries(Object.entries(state.claims).filter(([path]) => !Object.hasOwn(gone, path)));
     await remember({ ...state, claims, identity: await identityOf(prepared, programs) });
   },
@@ -103,6 +104,10 @@ export const artifactKind: Kind<ArtifactResource, Installed, Stored> = {
     await removeFile(switchLink);
   },
 };
+
+function storeOf({ root = "/" }: Pick<View, "root">): Store {
+  return openStore(join(root, STORE_DIR));
+}
 
 export function switchLinkOf({ source }: ArtifactResource): string {
   return join(STATE_DIR, "current", source.name);
@@ -144,27 +149,31 @@ function leftOver(claims: Claims = {}, programs: Program[]): Claims {
   return Object.fromEntries(Object.entries(claims).filter(([path]) => !programs.some(({ to }) => to === path)));
 }
 
-async function isInPlace({ method }: ArtifactResource, program: Program): Promise<boolean> {
-  if (method === "link") return (await ifPresent(realpath(program.to))) === (await realpath(program.from));
-  const [original, copied] = await Promise.all([stat(program.from), statLink(program.to)]);
-  if (!copied || (copied.mode & 0o100) === 0) return false;
-  if (method === "fill") return true;
-  if (copied.size !== original.size) return false;
-  return Math.abs(copied.mtimeMs - original.mtimeMs) < 1 || sha256(await readFile(program.to)) === program.sha256;
-}
-
-async function link(programs: Program[], stored: Stored, switchLink: string, wholeArchive = false): Promise<void> {
+/** Each link with its target, as the node will see them. The switch link comes first. */
+async function missingLinks(resource: ArtifactResource, stored: Stored, root: string): Promise<[string, string][]> {
+  const programs = programsOf(resource, stored);
+  const switchLink = switchLinkOf(resource);
   // An archive's top folder is often named after its version, which must stay behind the switch.
   const [only, ...others] = unique(programs.map(({ from }) => dirname(from)));
-  const base = only && others.length === 0 && !wholeArchive ? only : stored.directory;
-  await linkAtomically(switchLink, base);
-  for (const { from, to } of programs) {
-    const target = join(switchLink, relative(base, from));
-    if ((await readlink(to).catch(() => undefined)) !== target) await linkAtomically(to, target);
-  }
+  const base = only && others.length === 0 && !resource.wholeArchive ? only : stored.directory;
+  const links: [string, string][] = [
+    [switchLink, join("/", relative(root, base))],
+    ...programs.map(({ from, to }): [string, string] => [to, join(switchLink, relative(base, from))]),
+  ];
+  return filter(links, async ([path, target]) => (await readlink(join(root, path)).catch(() => undefined)) !== target);
 }
 
-function copy({ from, to }: Program): Promise<void> {
+function missingCopies({ method }: ArtifactResource, programs: Program[], root: string): Promise<Program[]> {
+  return filter(programs, async ({ from, to, sha256 }) => {
+    const [original, copied] = await Promise.all([stat(from), statLink(join(root, to))]);
+    if (!copied || (copied.mode & 0o100) === 0) return true;
+    if (method === "fill") return false;
+    if (copied.size !== original.size) return true;
+    return Math.abs(copied.mtimeMs - original.mtimeMs) >= 1 && (await hashFile(join(root, to))) !== sha256;
+  });
+}
+
+function copy(from: string, to: string): Promise<void> {
   return replaceAtomically(to, async (staged) => {
     const { atimeMs, mtimeMs } = await stat(from);
     await copyFile(from, staged);

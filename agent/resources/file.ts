@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { findOwner, makeOwnedDirectory } from "../clients/accounts.ts";
 import { ifPresent, replaceAtomically, writeNew } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
@@ -61,7 +61,8 @@ export function contentFields(bytes: Buffer): Pick<FileResource, "content" | "bi
 export const WORLD_READABLE = 0o004;
 
 export const fileKind: Kind<FileResource, Claimed> = {
-  async observe({ path, content, binary, mode, owner, unmanaged, showDiff }) {
+  async observe({ path: onNode, content, binary, mode, owner, unmanaged, showDiff }, { root = "/" }) {
+    const path = join(root, onNode);
     const found = await ifPresent(stat(path));
     const secret = !showDiff && !(mode & (found?.mode ?? mode) & WORLD_READABLE);
     const diff = (before: string): Change["content"] =>
@@ -82,11 +83,12 @@ export const fileKind: Kind<FileResource, Claimed> = {
   },
 
   // An unmanaged file is never restored or removed.
-  claim: async ({ path, unmanaged }, { state }) => ({
-    claims: unmanaged ? {} : await claimPaths([path], state?.claims),
+  claim: async ({ path, unmanaged }, { state, root }) => ({
+    claims: unmanaged ? {} : await claimPaths([path], state?.claims, root),
   }),
 
-  async apply({ path, content, binary, mode, owner, checkWith }, { signal }) {
+  async apply({ path: onNode, content, binary, mode, owner, checkWith }, { signal, root = "/" }) {
+    const path = join(root, onNode);
     const ids = owner ? await findOwner(owner) : undefined;
     if (owner && !ids)
       throw new Failure(Exit.config, {
@@ -108,7 +110,7 @@ export const fileKind: Kind<FileResource, Claimed> = {
         });
       }
     });
-    await relabel([path], signal);
+    if (root === "/") await relabel([path], signal);
   },
 
   remove: ({ claims }) => restorePaths(claims),

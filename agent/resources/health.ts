@@ -48,7 +48,10 @@ export const healthKind: Kind<HealthResource> = {
   },
 };
 
-const LOOK_EVERY_MS = 500;
+/** Less than the units' RestartSec, so that the first exit is seen. */
+const LOOK_EVERY_MS = 1500;
+/** The kubelet looks at the runtime and its Node ten times a second, and looking more often only takes CPU from it. */
+const KUBELET_PACE_MS = 100;
 
 /** Waits as `until` does, but stops with the unit's last log lines as soon as it is plain that it keeps dying. */
 export function whileAlive<T>(
@@ -59,7 +62,7 @@ export function whileAlive<T>(
 ): Promise<T> {
   let lookedAtMs = 0;
   let restartsAtFirst: number | undefined;
-  return until(waiter, timeoutMs, async (waitedMs) => {
+  const look = async (waitedMs: number): Promise<T> => {
     if (unit && waitedMs - lookedAtMs >= LOOK_EVERY_MS) {
       lookedAtMs = waitedMs;
       const { activeState, subState, restarts } = await unitState(unit, waiter.signal);
@@ -71,7 +74,8 @@ export function whileAlive<T>(
         throw await unitFailure(unit, `${unit} has stopped`, waiter.signal);
     }
     return attempt(waitedMs);
-  });
+  };
+  return until(waiter, timeoutMs, look, unit === "kubelet.service" ? KUBELET_PACE_MS : undefined);
 }
 
 export async function runProbe(probe: Probe, signal: AbortSignal): Promise<string | undefined> {

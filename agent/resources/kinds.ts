@@ -42,6 +42,7 @@ import { servingCertificateKind } from "./node/serving-certificate.ts";
 import { objectKinds } from "./objects/kind.ts";
 import { readAdminAccess } from "./pki/access.ts";
 import { PKI_KINDS } from "./pki/kinds.ts";
+import { kubeletSelfSignedKind } from "./pki/kubelet-self-signed.ts";
 import { selfSignedKind } from "./pki/self-signed.ts";
 import { privateFileKind } from "./private-file.ts";
 import type { Kinds } from "./resource.ts";
@@ -91,6 +92,7 @@ export const KINDS: Kinds = {
   "private-file": privateFileKind,
   "serving-certificate": servingCertificateKind,
   "self-signed": selfSignedKind,
+  "kubelet-self-signed": kubeletSelfSignedKind,
   "serving-placeholder": servingPlaceholderKind,
   "static-pod": staticPodKind,
   user: userKind,

@@ -23,21 +23,21 @@ export function claimsOf({ state }: { state?: unknown }): Claims {
 const ORIGINALS_DIR = join(STATE_DIR, "originals");
 
 /** Adds `paths` to the claims, keeping a copy of whatever is at those that are new to them. */
-export async function claimPaths(paths: string[], claims: Claims = {}): Promise<Claims> {
+export async function claimPaths(paths: string[], claims: Claims = {}, root = "/"): Promise<Claims> {
   const originalOf = async (path: string): Promise<Original> => {
     const known = claims[path];
     // A run that was killed may have put the original back, and not yet have recorded that.
-    const givenBack = known && "copy" in known && !(await statLink(known.copy));
-    return known === undefined || givenBack ? keepOriginal(path) : known;
+    const givenBack = known && "copy" in known && !(await statLink(join(root, known.copy)));
+    return known === undefined || givenBack ? keepOriginal(path, root) : known;
   };
   const originals = await Promise.all(paths.map(async (path) => [path, await originalOf(path)] as const));
   return { ...claims, ...Object.fromEntries(originals) };
 }
 
-async function keepOriginal(path: string): Promise<Original> {
-  const stat = await statLink(path);
+async function keepOriginal(path: string, root: string): Promise<Original> {
+  const stat = await statLink(join(root, path));
   if (!stat) return null;
-  if (stat.isSymbolicLink()) return { link: await readlink(path) };
+  if (stat.isSymbolicLink()) return { link: await readlink(join(root, path)) };
   if (!stat.isFile()) {
     throw new Failure(Exit.host, {
       id: "path-occupied",
@@ -46,28 +46,29 @@ async function keepOriginal(path: string): Promise<Original> {
     });
   }
   const copy = join(ORIGINALS_DIR, sha256(path));
-  await makeDirectory(ORIGINALS_DIR, 0o700);
-  await replaceAtomically(copy, async (staged) => {
-    await copyFile(path, staged);
+  await makeDirectory(join(root, ORIGINALS_DIR), 0o700);
+  await replaceAtomically(join(root, copy), async (staged) => {
+    await copyFile(join(root, path), staged);
     await syncPath(staged);
   });
   return { copy, mode: stat.mode & 0o7777, uid: stat.uid, gid: stat.gid };
 }
 
 /** Puts back what was at each path. Safe to repeat. */
-export async function restorePaths(claims: Claims): Promise<void> {
-  for (const [path, original] of Object.entries(claims)) {
+export async function restorePaths(claims: Claims, root = "/"): Promise<void> {
+  for (const [claimed, original] of Object.entries(claims)) {
+    const path = join(root, claimed);
     if (original === null) await removeFile(path);
     else if ("link" in original) await linkAtomically(path, original.link);
-    else if (await statLink(original.copy)) {
+    else if (await statLink(join(root, original.copy))) {
       await replaceAtomically(path, async (staged) => {
-        await copyFile(original.copy, staged);
+        await copyFile(join(root, original.copy), staged);
         await chown(staged, original.uid, original.gid);
         await chmod(staged, original.mode);
         await syncPath(staged);
       });
       await relabel([path]);
-      await removeFile(original.copy);
+      await removeFile(join(root, original.copy));
     }
   }
 }

@@ -15,6 +15,8 @@ export interface Resource {
   restartOn?: string[];
   /** Resources to wait for before a restart, though not before a first start. They may themselves need this one. */
   restartAfter?: string[];
+  /** Resources that are wanted sooner. Its `prepare` waits while one of theirs runs. */
+  prepareAfter?: string[];
   /** Needs whose `guard` is entered before this resource, or any of `restartOn`, changes on a node that has worked. */
   guards?: string[];
   /** Rests on a cluster fact that is not known yet, so it is neither prepared nor applied. */
@@ -89,6 +91,8 @@ export interface Change {
 /** What a kind may consult while it only looks. */
 export interface View<State = unknown, Prepared = unknown> {
   signal: AbortSignal;
+  /** Where an image is mounted, during a bake. Only files and artifacts are baked, so only their kinds read it. */
+  root?: string;
   readonly facts: ClusterFacts;
   /** What this resource last left in the ledger. */
   readonly state: State | undefined;

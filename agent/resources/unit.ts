@@ -1,5 +1,15 @@
 import { run } from "../clients/process.ts";
-import { enableUnits, notEnabled, reloadSystemd, systemctl, unitFailure, unitState } from "../clients/systemd.ts";
+import type { UnitState } from "../clients/systemd.ts";
+import {
+  enableUnits,
+  notEnabled,
+  recentStates,
+  reloadSystemd,
+  systemctl,
+  unitFailure,
+  unitState,
+  unitStates,
+} from "../clients/systemd.ts";
 import { sleep } from "../lib/time.ts";
 import { type Context, type Kind, type Placement, place, type Resource } from "./resource.ts";
 
@@ -26,7 +36,7 @@ interface UnitRecord {
   onHost?: "enabled" | "running";
 }
 
-/** systemd has read the unit files, and will start these units at boot. Enabling needs a reload too, hence both in one. */
+/** systemd has read the unit files, and will start these units at boot. Enabling may need a reload too, hence both in one. */
 export interface ReloadResource extends Resource {
   kind: "daemon-reload";
   enabled: string[];
@@ -57,7 +67,7 @@ export function isUnit(resource: Resource): resource is UnitResource {
 
 export function daemonReload(unitFiles: Resource[], units: UnitResource[]): ReloadResource {
   return {
-    ...place("daemon-reload", RELOAD_ID, { restartOn: unitFiles }),
+    ...place("daemon-reload", RELOAD_ID, { title: "systemd has the units", restartOn: unitFiles }),
     enabled: units.filter(({ foreign, passive }) => !foreign && !passive).map(({ name }) => name),
   };
 }
@@ -74,7 +84,7 @@ export const unitKind: Kind<UnitResource, UnitRecord> = {
   async observe({ name, inPlaceIf = [], foreign, passive, off }, { changedInputs, state, signal }) {
     if (off && (await startsAtBoot(name, signal)))
       return { action: "remove", reason: "from the units that start at boot" };
-    const { activeState, rests } = await unitState(name, signal);
+    const [{ activeState, rests }] = (await recentStates([name], signal)) as [UnitState];
     const hasRun = activeState === "inactive" && rests && state && changedInputs.length === 0;
     if (activeState !== "active") return passive || hasRun ? undefined : { action: "start" };
     if (changedInputs.length > 0) return { action: "restart", reason: `for ${changedInputs.join(", ")}` };
@@ -140,12 +150,28 @@ async function startsAtBoot(name: string, signal: AbortSignal): Promise<boolean>
 export const daemonReloadKind: Kind<ReloadResource> = {
   async observe({ enabled }, { changedInputs, signal }) {
     if (changedInputs.length > 0) return { action: "run" };
-    const disabled = enabled.length > 0 ? await notEnabled(enabled, signal) : [];
+    if (enabled.length === 0) return undefined;
+    // Each unit is observed next, and finds its state among these.
+    const [disabled] = await Promise.all([notEnabled(enabled, signal), recentStates(enabled, signal)]);
     return disabled.length > 0 ? { action: "run", reason: `to start ${disabled.join(", ")} at boot` } : undefined;
   },
 
-  async apply({ enabled }, { signal }) {
-    if (enabled.length > 0) await enableUnits(enabled, signal);
+  async apply({ enabled }, { changedInputs, inputStamps, inputsChangedAtMs, signal }) {
+    if (enabled.length === 0) return reloadSystemd(signal);
+    // No run has written or removed a unit's file, so these were on the disk at boot, as in a baked image.
+    const unwritten = inputsChangedAtMs === 0 && changedInputs.every((id) => Object.hasOwn(inputStamps, id));
+    await enableUnits(enabled, signal, { unseen: unwritten });
+    if (unwritten && (await knowsOf(enabled, signal))) return;
     await reloadSystemd(signal);
+    await unitStates(enabled, signal);
   },
 };
+
+/** systemd reads the links to a target when it loads that target. The one that wants a target of ours is long reached. */
+async function knowsOf(enabled: string[], signal: AbortSignal): Promise<boolean> {
+  const states = await unitStates(enabled, signal);
+  return states.every(
+    ({ loadedAsEnabled, wantedBy }, index) =>
+      loadedAsEnabled && (wantedBy.length > 0 || enabled[index]?.endsWith(".target")),
+  );
+}

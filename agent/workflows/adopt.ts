@@ -71,7 +71,7 @@ async function check(gathered: Gathered, kubeadm: KubeadmNode, run: Run): Promis
     // The config's own hooks and files may yet change what these two would find.
     if (!tentative) await hostValidator(() => undefined)(node);
   });
-  if (!tentative) await convergePart(renderNode(node), node, ledger, run, true);
+  if (!tentative) await convergePart(renderNode(node), node, ledger, run, { onlyDownloads: true });
   return node;
 }
 

@@ -16,11 +16,13 @@ import { openLedger } from "../engine/ledger.ts";
 import type { Baked } from "../facts/baked.ts";
 import { BAKED_FILE, BAKED_FORMAT, bakedImageKey } from "../facts/baked.ts";
 import { withInstanceRole } from "../facts/user-data/gather.ts";
+import { unique } from "../lib/data.ts";
 import { badUsage } from "../lib/errors.ts";
 import { CONFIG_FILE, DROP_IN_DIR, isWithin, STATE_DIR, STORE_DIR } from "../lib/paths.ts";
 import { allOf } from "../lib/time.ts";
 import { pathIn } from "../resources/image.ts";
 import { openBundle } from "./bake/bundle.ts";
+import { installInImage } from "./bake/install.ts";
 import type { BakeJob } from "./bake/job.ts";
 import { fetchInto } from "./bake/job.ts";
 import { keepImages, storeArtifacts } from "./bake/keep.ts";
@@ -48,7 +50,8 @@ export async function bakeImage(options: BakeTarget, job: BakeJob): Promise<Bake
   const result = await bakeInto(root, needs, job);
   await installAgent(root, options.agent, job.node.config.host.bin_dir);
   if (options.asKubeadm) await installAsKubeadm(root, job.node.config.host.bin_dir);
-  const written = [STATE_DIR, job.node.config.host.bin_dir, dataDirectory(job.node)];
+  const installed = await installInImage(root, result, job);
+  const written = unique([STATE_DIR, job.node.config.host.bin_dir, dataDirectory(job.node), ...installed]);
   const unlabelled = await labelImage(root, written, job.signal);
   if (unlabelled) job.progress.warn(unlabelled);
   if (root === "/") await run("systemctl", ["daemon-reload"]);
@@ -64,7 +67,7 @@ export async function bakeImage(options: BakeTarget, job: BakeJob): Promise<Bake
   return result;
 }
 
-/** With a ledger that is thrown away, as an image must have none. */
+/** With a ledger that is thrown away, so that a node whose config lacks the packages does not remove them. */
 async function installPackages(job: BakeJob): Promise<void> {
   const { resources, packages } = machine(job.node, imageTools(job.node));
   await convergePart(subgraph(withReload(resources), packages), job.node, await openLedger(job.scratch), job);

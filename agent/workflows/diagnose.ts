@@ -79,7 +79,7 @@ async function readLedger(): Promise<Omit<AgentRecords, "configFault" | "lastRun
     return {
       units,
       mounts,
-      hasBegun: entries.size > 0,
+      hasBegun: [...entries.values()].some(({ baked }) => !baked),
       hasWorked: last !== undefined,
       files,
       drift: await driftFrom(resources),

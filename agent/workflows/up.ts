@@ -10,7 +10,7 @@ import { closeRestore, REPLACED, refuseHalfRestored } from "./restore/journal.ts
 import { type ApplyOptions, type Run, waiterFor } from "./run.ts";
 import { saveFetchedConfig } from "./sealed-settings.ts";
 import { withFreshConfig } from "./up/config-changes.ts";
-import { convergeNode } from "./up/converge.ts";
+import { convergeNode, rendererFor } from "./up/converge.ts";
 import { withDiagnosis } from "./up/diagnosis.ts";
 import { applyEarlyStages } from "./up/early-stages.ts";
 import { joinInsteadOfFounding } from "./up/founding.ts";
@@ -62,15 +62,16 @@ export function applyConfig(gathered: Gathered, options: ApplyOptions, outer: Ru
     if (loaded.tentative) loaded = await loadAsStep(gathered, { adopt: options.adopt }, run);
     // Every refusal that can come before the node's services are touched.
     const validate = hostValidator((message) => run.progress.warn(message));
+    const render = rendererFor(loaded.survey);
     const checked = await run.progress.during("preflight", run.signal, async () => {
       const facts = await joinInsteadOfFounding(specOf(loaded.survey, loaded.facts), waiterFor(run, "preflight"));
-      await validate(specOf(loaded.survey, facts));
+      await validate(...render(facts));
       return { ...loaded, facts };
     });
     await saveFetchedConfig(gathered);
     await remember(checked.ledger.pins ? gathered.onceJoined : gathered.remembered);
     // Downloads, files, units, the join and the proof: each as soon as what it needs is in place.
-    const { node, resources } = await convergeNode(checked, validate, options, run);
+    const { node, resources } = await convergeNode(checked, render, validate, options, run);
     // What a later rollback returns to.
     await recordGeneration(checked.ledger, gathered.sources, pinsOf(node, resources), resources, options.replacing);
     await forgetPassedUpgrade(checked.ledger.pins?.versions ?? {});

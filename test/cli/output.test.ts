@@ -77,7 +77,7 @@ test("what follows a secret of several lines shows again", () => {
 test("a secret file of the user's has no diff, not even of its keys", async () => {
   const path = `${tempDirectory()}/a`;
   const resource = render(`files."${path}" = { secret = true, content = "name: value" }`).find(({ id }) => id === path);
-  expect(await fileKind.observe(resource)).toEqual({ action: "create" });
+  expect(await fileKind.observe(resource, {})).toEqual({ action: "create" });
 });
 
 test("secrets that overlap are masked whole", () => {

@@ -5,6 +5,7 @@ import type { Disk } from "./disk.ts";
 import { resolveOci } from "./oci.ts";
 import type { PartialFile } from "./partial.ts";
 import { digestProblem, Problem, webPageProblem } from "./problem.ts";
+import { withRanges } from "./ranges.ts";
 import { type Job, tryMirrors } from "./retry.ts";
 import { type Attempt, openTransfer } from "./transfer.ts";
 import type { Remote } from "./types.ts";
@@ -55,7 +56,9 @@ async function receive(
   onStart: (start: number) => void,
 ): Promise<void> {
   const { partial, disk, limitBytes } = target;
-  const { start, total, chunks } = await openTransfer(await resolveOci(attempt), partial.size());
+  const resolved = await resolveOci(attempt);
+  const transfer = await openTransfer(resolved, partial.size());
+  const { start, total } = transfer;
   const tooLarge = new Problem("unusable", `is larger than the limit of ${formatBytes(limitBytes)}`);
   if ((total ?? 0) > limitBytes) throw tooLarge;
   await disk.requireRoom(Math.max(0, (total ?? 0) - partial.size()));
@@ -74,7 +77,7 @@ async function receive(
 
   watcher.progress(start, total);
   try {
-    for await (const chunk of chunks) {
+    for await (const chunk of withRanges(resolved, transfer, { path: `${partial.path}.range`, disk })) {
       if (!started) await begin(chunk);
       if (partial.size() + chunk.length > limitBytes) throw tooLarge;
       await partial.append(chunk);

@@ -3,9 +3,11 @@ import { basename, dirname, join } from "node:path";
 import { Exit, Failure } from "../../lib/errors.ts";
 import { ifPresent, makeDirectory, statLink, syncPath } from "../files.ts";
 import type { Digest } from "./digest.ts";
+import type { Disk } from "./disk.ts";
 import { openDisk } from "./disk.ts";
 import { download } from "./download.ts";
 import { contentDirectory, writeManifest } from "./manifest.ts";
+import type { PartialFile } from "./partial.ts";
 import { openPartial } from "./partial.ts";
 import type { Job } from "./retry.ts";
 import { BadArchive } from "./tar.ts";
@@ -55,21 +57,68 @@ async function stage(
   const downloaded = join(work, "partial");
   const algorithms: Digest["algorithm"][] = format === "file" ? [digest.algorithm, "sha256"] : [digest.algorithm];
   await using partial = await openPartial(downloaded, algorithms, disk, signal);
-  await download(source, { partial, disk, limitBytes: limits.downloadBytes }, job);
+  const fetching = (): Promise<void> => download(source, { partial, disk, limitBytes: limits.downloadBytes }, job);
 
   const staged = join(work, "staged");
   const content = contentDirectory(staged);
   await makePublicDirectories(staged, content);
-  const files =
-    format === "tar"
-      ? await unpack(downloaded, content, disk, limits, signal)
-      : await moveProgram(downloaded, content, name, {
-          sha256: partial.hex("sha256"),
-          size: partial.size(),
-          mode: 0o755,
-        });
+  let files: Map<string, StoredFile> | undefined;
+  if (format === "tar") {
+    files = await unpackDuring(fetching, partial, content, disk, limits, signal);
+    if (!files) {
+      await makePublicDirectories(content);
+      files = await unpack(downloaded, content, disk, limits, signal);
+    }
+  } else {
+    await fetching();
+    files = await moveProgram(downloaded, content, name, {
+      sha256: partial.hex("sha256"),
+      size: partial.size(),
+      mode: 0o755,
+    });
+  }
   await writeManifest(staged, files);
   return files;
+}
+
+/** Programs shrink to a third or so. With this bound, an archive that is not verified yet cannot fill the disk. */
+const MOST_EXPANSION = 10;
+
+/**
+ * Unpacks an archive while it is downloaded. The result counts only if every byte that was read is one of the verified
+ * file. Otherwise, and after any fault, it removes `content` and gives nothing.
+ */
+async function unpackDuring(
+  fetching: () => Promise<void>,
+  partial: PartialFile,
+  content: string,
+  disk: Disk,
+  limits: Limits,
+  signal: AbortSignal,
+): Promise<Map<string, StoredFile> | undefined> {
+  let written = 0;
+  const bounded: Disk = {
+    ...disk,
+    async write(handle, chunk, position) {
+      written += chunk.length;
+      if (written > MOST_EXPANSION * partial.arriving.size) throw new BadArchive("it expands too far");
+      await disk.write(handle, chunk, position);
+    },
+  };
+  const unpacking = unpack(partial.arriving.follow(), content, bounded, limits, signal).catch(() => undefined);
+  try {
+    await fetching();
+  } catch (error) {
+    partial.arriving.grewTo(0);
+    throw error;
+  } finally {
+    partial.arriving.end();
+    await unpacking;
+  }
+  const files = await unpacking;
+  if (files && !partial.wasCleared()) return files;
+  await removeTree(content);
+  return undefined;
 }
 
 async function moveProgram(

@@ -8,6 +8,9 @@ import { formatBytes } from "../../lib/format.ts";
 /** The archive has the expected digest, but cannot be unpacked. */
 export class BadArchive extends Error {}
 
+/** A path, or the bytes as they come. */
+export type Archive = string | AsyncIterable<Buffer>;
+
 const CHUNK_BYTES = 256 * 1024;
 
 const OTHER_FORMATS: Record<string, string> = {
@@ -19,7 +22,7 @@ const OTHER_FORMATS: Record<string, string> = {
   "7f454c46": "a program",
 };
 
-export async function* readTar(path: string, limitBytes: number): AsyncGenerator<ReadEntry | Uint8Array> {
+export async function* readTar(archive: Archive, limitBytes: number): AsyncGenerator<ReadEntry | Uint8Array> {
   const { Parser } = await import("tar");
   const parsed: (ReadEntry | Uint8Array)[] = [];
   let fault: string | undefined;
@@ -34,7 +37,7 @@ export async function* readTar(path: string, limitBytes: number): AsyncGenerator
   parser.on("eof", () => (ended = true));
 
   let size = 0;
-  for await (const chunk of decompressed(path)) {
+  for await (const chunk of decompressed(archive)) {
     if (size === 0) refuseOtherFormats(chunk);
     size += chunk.length;
     if (size > limitBytes) throw new BadArchive(`it unpacks to more than the limit of ${formatBytes(limitBytes)}`);
@@ -48,18 +51,28 @@ export async function* readTar(path: string, limitBytes: number): AsyncGenerator
   yield* parsed.splice(0);
 }
 
-async function* decompressed(path: string): AsyncGenerator<Buffer> {
-  const [first, second] = await Bun.file(path).slice(0, 2).bytes();
-  const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
+async function* decompressed(archive: Archive): AsyncGenerator<Buffer> {
+  const source = typeof archive === "string" ? createReadStream(archive, { highWaterMark: CHUNK_BYTES }) : archive;
+  const rest: AsyncIterableIterator<Buffer> = (async function* () {
+    yield* source;
+  })();
   try {
+    const { value: first = Buffer.alloc(0) } = await rest.next();
+    async function* whole(): AsyncGenerator<Buffer> {
+      if (first.length > 0) yield first;
+      yield* rest;
+    }
     // The parser's own gunzip is synchronous, and holds all that a chunk expands to in memory.
-    yield* first === 0x1f && second === 0x8b
-      ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
-      : file;
+    yield* first[0] === 0x1f && first[1] === 0x8b
+      ? pipeline(whole(), createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
+      : whole();
   } catch (error) {
     throw errorCode(error)?.startsWith("Z_")
       ? new BadArchive(`its gzip data is damaged (${errorMessage(error)})`)
       : error;
+  } finally {
+    // Not awaited, as a read of a growing file may be waiting.
+    rest.return?.().catch(() => undefined);
   }
 }
 

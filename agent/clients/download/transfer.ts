@@ -30,24 +30,39 @@ export async function openTransfer(attempt: Attempt, offset: number): Promise<Tr
   if (url?.protocol === "file:") return openFile(url, offset, attempt.signal);
   if (!url || !isWeb(url)) throw new Problem("unusable", "is not an https, http or file URL");
 
-  const response = await follow(url, attempt, offset);
+  const response = await follow(url, attempt, offset > 0 ? `${offset}-` : undefined);
   const { status, body } = response;
-  const [, first, size] = /^bytes (\d+)-\d+\/(\d+|\*)$/i.exec(header(response, "content-range") ?? "") ?? [];
+  const { first, size } = contentRange(response);
   if (status === 200) return { start: 0, total: number(header(response, "content-length")), chunks: readBody(body) };
-  if (status === 206 && number(first) === offset) return { start: offset, total: number(size), chunks: readBody(body) };
+  if (status === 206 && first === offset) return { start: offset, total: size, chunks: readBody(body) };
   body.destroy();
   if (offset > 0 && (status === 206 || status === 416)) return openTransfer(attempt, 0);
   throw statusProblem(status, header(response, "retry-after"), header(response, "date"));
 }
 
-async function follow(first: URL, { remote, http, signal }: Attempt, offset: number): Promise<HttpResponse> {
+/** The bytes from `start` up to `end`, or none if the mirror does not serve just those. */
+export async function openRange(attempt: Attempt, start: number, end: number): Promise<Transfer["chunks"] | []> {
+  const url = new URL(attempt.url);
+  if (!isWeb(url)) return [];
+  const response = await follow(url, attempt, `${start}-${end - 1}`);
+  if (response.status === 206 && contentRange(response).first === start) return readBody(response.body);
+  response.body.destroy();
+  return [];
+}
+
+function contentRange(response: HttpResponse): { first?: number; size?: number } {
+  const [, first, size] = /^bytes (\d+)-\d+\/(\d+|\*)$/i.exec(header(response, "content-range") ?? "") ?? [];
+  return { first: number(first), size: number(size) };
+}
+
+async function follow(first: URL, { remote, http, signal }: Attempt, bytes: string | undefined): Promise<HttpResponse> {
   let url = first;
   let secrets = secretHeaders(first, remote.headers);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     if (remote.secureOnly && url.protocol !== "https:") {
       throw new Problem("insecure", `${redirects > 0 ? "redirects to" : "is"} plain HTTP, which anyone could alter`);
     }
-    const range: Record<string, string> = offset > 0 ? { range: `bytes=${offset}-` } : {};
+    const range: Record<string, string> = bytes ? { range: `bytes=${bytes}` } : {};
     const headers = { "user-agent": "node-agent", ...secrets, "accept-encoding": "identity", ...range };
     const response = await http.request(url, { headers, signal }).catch((error) => {
       const problem = networkProblem(error);

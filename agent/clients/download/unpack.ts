@@ -5,6 +5,7 @@ import type { ReadEntry } from "tar";
 import { errorCode } from "../../lib/errors.ts";
 import { syncPath } from "../files.ts";
 import type { Disk } from "./disk.ts";
+import type { Archive } from "./tar.ts";
 import { BadArchive, readTar } from "./tar.ts";
 import type { Limits, StoredFile } from "./types.ts";
 
@@ -30,7 +31,7 @@ const NAME_ERRORS = ["EEXIST", "EISDIR", "ENOTDIR", "ERR_FS_EISDIR", "ENAMETOOLO
  * Symbolic links are made last, so nothing is ever written through one.
  */
 export async function unpack(
-  archive: string,
+  archive: Archive,
   root: string,
   disk: Disk,
   limits: Limits,

@@ -12,6 +12,7 @@ import { servingPlaceholder } from "../../resources/cluster/serving-placeholder.
 import { type FileResource, file, rootOnly } from "../../resources/file.ts";
 import { healthy } from "../../resources/health.ts";
 import { knownSettings } from "../../resources/node/known-settings.ts";
+import { kubeletSelfSigned } from "../../resources/pki/kubelet-self-signed.ts";
 import { KUBELET_SERVING } from "../../resources/pki/layout.ts";
 import { type Placement, place, type Resource } from "../../resources/resource.ts";
 import { unit } from "../../resources/unit.ts";
@@ -21,6 +22,7 @@ import { searchPath, unitFile } from "../formats/units.ts";
 import { program, tools } from "../programs/install.ts";
 import { criSocket, runtimeUnit } from "../runtime/address.ts";
 import type { NodeSpec } from "../spec.ts";
+import { hasOwnServing } from "../spec.ts";
 import { nodeLabels, nodeTaints } from "./labels-and-taints.ts";
 import { reservation } from "./reservation.ts";
 
@@ -35,17 +37,27 @@ export const KUBELET_READY = place("health", "kubelet answers");
 
 export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
 
+/** These differ by machine or by cluster. With them in a file of their own, the unit can be baked into an image. */
+const IDENTITY_FLAG = /^--(hostname-override|node-ip|cloud-provider)=[\w.:,-]*$/;
+
 export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAfter }: Placement): Kubelet {
   const binary = program(node, "kubelet");
   const settings = kubeletSettings(node);
   const config = rootOnly(file(KUBELET_CONFIG, toYaml(settings), { provisional: !node.clusterKnown }));
   const providers = credentialProviders(node);
+  const flags = kubeletArguments(node);
+  const identity = flags.filter((flag) => IDENTITY_FLAG.test(flag));
+  const identityFile = file(
+    "/var/lib/kubelet/identity.env",
+    NOTICE + environmentFile({ KUBELET_IDENTITY: identity.join(" ") }),
+    { provisional: !node.clusterKnown },
+  );
   const serviceFile = rootOnly(
     unitFile("kubelet.service", template, {
       PATH: searchPath(node),
       RUNTIME: runtimeUnit(node) ?? "",
       BEFORE_START: node.config.host.swap === "off" ? "ExecStartPre=-swapoff --all" : "",
-      COMMAND: commandLine([binary.path, ...kubeletArguments(node)]),
+      COMMAND: commandLine([binary.path, ...flags.filter((flag) => !identity.includes(flag))]),
     }),
   );
   // A file of the same name in /etc takes the place of the package's, also of one that is installed again later.
@@ -56,13 +68,16 @@ export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAft
   });
 
   const serving = node.servingFromCa && !node.issuesServing ? [servingPlaceholder()] : [];
+  const signsItself = !node.servingFromCa && !hasOwnServing(node.config) && !("cert-dir" in node.config.kubelet.flags);
+  const selfSigned = signsItself ? [kubeletSelfSigned(node.name, { provisional: !node.clusterKnown })] : [];
 
-  const inputs = [...serving, ...binary.resources, config, serviceFile, ...dropIns, ...providers];
+  const inputs = [...serving, ...binary.resources, config, identityFile, serviceFile, ...dropIns, ...providers];
   const service = unit("kubelet.service", {
     // The kubelet exits if a credential plugin is missing.
     needs: [
       ...needs,
       registrationFile,
+      ...selfSigned,
       ...tools(node).filter(({ source }) => providers[0] && !knownProgram(source.name)),
     ],
     restartOn: [...inputs, ...restartOn],
@@ -73,7 +88,7 @@ export function kubelet(node: NodeSpec, { needs = [], restartOn = [], restartAft
   const keys = Object.keys(node.config.kubelet.config).sort();
   const checked =
     keys.length > 0 ? [knownSettings(keys, { needs: [ready], restartOn: [...binary.resources, config] })] : [];
-  return { service, ready, resources: [...inputs, registrationFile, service, ready, ...checked] };
+  return { service, ready, resources: [...inputs, registrationFile, ...selfSigned, service, ready, ...checked] };
 }
 
 export function kubeletArguments(node: NodeSpec): string[] {

@@ -64,10 +64,11 @@ export const theKubelet = fact(async (context): Promise<Kubelet | undefined> => 
   const { probe, agent } = context;
   const unit = await unitNamed(context, "kubelet.service");
   if (!unit) return undefined;
+  const isOnlyBaked = !agent.hasBegun && agent.files.includes(unit.properties.FragmentPath ?? "");
   const expected =
     agent.units.length > 0
       ? agent.units.includes(unit.name)
-      : unit.properties.LoadState !== "not-found" || (await probe.stat(KUBELET_KUBECONFIG));
+      : (unit.properties.LoadState !== "not-found" && !isOnlyBaked) || (await probe.stat(KUBELET_KUBECONFIG));
   if (!expected) return undefined;
 
   // A masked or missing unit has no command to read.

@@ -1,5 +1,4 @@
 import { type Kube, RBAC_LAG_MS, refusedWith, SYSTEM_CONFIG_MAPS } from "../../clients/kube.ts";
-import { loadYaml } from "../../config/yaml.ts";
 import type { ClusterSettings } from "../../facts/cluster.ts";
 import { isCidr, isIp } from "../../lib/cidr.ts";
 import { isTable, valueAt } from "../../lib/data.ts";
@@ -118,7 +117,8 @@ function readable(kube: Kube, path: string): Promise<unknown> {
 
 function parseEmbedded(yaml: unknown): unknown {
   try {
-    const parsed: unknown = loadYaml(String(yaml ?? ""));
+    // Programs wrote these, and the fields that are read are plain. The library would take 15 ms of each run.
+    const parsed: unknown = Bun.YAML.parse(String(yaml ?? ""));
     return isTable(parsed) ? parsed : undefined;
   } catch {
     return undefined;

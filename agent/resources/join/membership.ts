@@ -173,6 +173,8 @@ async function bootstrap(resource: MembershipResource, reason: string, context: 
     });
   }
 
+  // The library that signs the request loads while the cluster answers.
+  import("../../clients/x509.ts").catch(() => undefined);
   const api = {
     server: given.server,
     serverName: given.serverName,

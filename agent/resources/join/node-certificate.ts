@@ -87,6 +87,8 @@ export async function connectAsNode(
 
 /** Where the kubelet goes through a local balancer, so does the agent: the endpoint that it joined by may be gone. */
 export async function viaBalancer(api: ApiServer): Promise<ApiServer> {
+  const local = "https://127.0.0.1:";
+  if (!(await readText(KUBELET_KUBECONFIG))?.includes(local)) return api;
   const { server, serverName } = (await readKubeconfig(KUBELET_KUBECONFIG)) ?? {};
-  return server?.startsWith("https://127.0.0.1:") && serverName ? { ...api, server, serverName } : api;
+  return server?.startsWith(local) && serverName ? { ...api, server, serverName } : api;
 }

@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { dirname } from "node:path";
 import { type Cri, connectCri } from "../../clients/cri.ts";
 import { readText, removeFile, statLink, writeAtomically } from "../../clients/files.ts";
-import { unitState } from "../../clients/systemd.ts";
+import type { Kube } from "../../clients/kube.ts";
+import { recentStates } from "../../clients/systemd.ts";
 import { contains } from "../../lib/cidr.ts";
 import { parseJson, valueAt } from "../../lib/data.ts";
 import { Exit, errorMessage } from "../../lib/errors.ts";
@@ -50,11 +51,17 @@ interface Proved {
   invocations?: string;
 }
 
+interface Pod {
+  metadata: { name: string };
+  status: { phase: string; containerStatuses?: { state?: { waiting?: { reason?: string } } }[] };
+}
+
 const POD_NAME = "node-agent-proof";
 /** The kubelet retries a failed sandbox, and an add-on may need a while after it has written its config. */
 const FAILURE_RETRY_MS = 60_000;
-/** The proof's pod waits for the user's first pods to arrive and start, so as not to delay them. */
-const COURTESY_MS = { free: 400, busy: 2000 };
+/** The proof waits this long at most for the user's first pods to arrive and start, so as not to delay them. */
+const COURTESY_MS = 5000;
+const COURTESY_LOOK_MS = 400;
 /** The kubelet's log is read only after this, as reading it slows the pod's start. */
 const USUAL_START_MS = 2000;
 /** How long our pod may take once another has shown that pods start. */
@@ -76,6 +83,7 @@ export const proofKind: Kind<ProofResource, Proved> = {
     const shownUnder = await invocations(resource, context);
     try {
       await removeFile(manifestPath);
+      await awaitOtherPods(resource, context);
       if (!(await awaitPod(resource, context)))
         return context.warn("could not tell whether a pod starts: the node already runs as many as it may");
       const pod = await ownPod(resource, context);
@@ -91,20 +99,34 @@ export const proofKind: Kind<ProofResource, Proved> = {
 };
 
 async function invocations({ units }: ProofResource, { signal }: View): Promise<string> {
-  const states = await Promise.all(units.map((unit) => unitState(unit, signal)));
-  return states.map(({ invocation }) => invocation).join(" ");
+  return (await recentStates(units, signal)).map(({ invocation }) => invocation).join(" ");
+}
+
+/** A fault of the API ends the wait, and the steps that follow report it. */
+async function awaitOtherPods({ name }: ProofResource, context: Context<Proved>): Promise<void> {
+  await using kube = await connectAsNode(context);
+  const elapsed = stopwatch();
+  for (let busy = true; busy && elapsed() < COURTESY_MS; ) {
+    await sleep(COURTESY_LOOK_MS, context.signal);
+    busy = (await otherPods(kube, name).catch(() => [])).some(isStarting);
+  }
+}
+
+async function otherPods(kube: Kube, name: string): Promise<Pod[]> {
+  const pods = await kube.get<{ items: Pod[] }>(livePodsPath(name));
+  return pods?.items.filter(({ metadata }) => metadata.name !== `${POD_NAME}-${name}`) ?? [];
 }
 
 /** A static pod is critical to the kubelet, which on a full node would evict someone's pod to make room for it. */
-async function roomFor({ name, maxPods }: ProofResource, context: Context<Proved>): Promise<"full" | "busy" | "free"> {
+async function hasRoom({ name, maxPods }: ProofResource, context: Context<Proved>): Promise<boolean> {
   await using kube = await connectAsNode(context);
-  const [node, pods] = await Promise.all([
-    kube.get<NodeObject>(nodePath(name)),
-    kube.get<{ items: { metadata: { name: string }; status: { phase: string } }[] }>(livePodsPath(name)),
-  ]);
-  const others = pods?.items.filter(({ metadata }) => metadata.name !== `${POD_NAME}-${name}`) ?? [];
-  if (others.length >= Math.min(maxPods, Number(node?.status.allocatable?.pods ?? maxPods))) return "full";
-  return others.some(({ status }) => status.phase === "Pending") ? "busy" : "free";
+  const [node, others] = await Promise.all([kube.get<NodeObject>(nodePath(name)), otherPods(kube, name)]);
+  return others.length < Math.min(maxPods, Number(node?.status.allocatable?.pods ?? maxPods));
+}
+
+/** A pod that cannot get its image, or whose init container runs, is pending too, and may be so for long. */
+function isStarting({ status: { phase, containerStatuses = [] } }: Pod): boolean {
+  return phase === "Pending" && containerStatuses.every(({ state }) => state?.waiting?.reason === "ContainerCreating");
 }
 
 /** Gives `false` if there is no room for one. */
@@ -114,7 +136,6 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
   const { cniConfig } = resource;
   const ranges = cniConfig ? context.facts.nodePodCidrs : undefined;
   let asked: { under?: string; atMs: number } | undefined;
-  let dueMs = COURTESY_MS.free;
   return whileAlive("kubelet.service", context, resource.timeoutMs, async (waitedMs) => {
     const seen = await judgePods(cri, newSandboxes, ranges).catch((error) => ({ error: errorMessage(error) }));
     if ("proved" in seen) {
@@ -126,18 +147,16 @@ function awaitPod(resource: ProofResource, context: Context<Proved>): Promise<bo
     const inForce = cniConfig && (await cniConfigInForce(dirname(cniConfig)));
     // A pod keeps its address, so it takes a new one to try a config that an add-on has written since.
     if (asked && asked.under !== inForce) asked = undefined;
-    if (!asked && waitedMs >= dueMs) {
-      const room = await roomFor(resource, context);
-      if (room === "full") return false;
-      dueMs = COURTESY_MS[room];
-      asked = waitedMs >= dueMs ? { under: inForce, atMs: waitedMs } : undefined;
-      if (asked) await writeAtomically(resource.manifestPath, manifest(resource.image));
+    if (!asked) {
+      if (!(await hasRoom(resource, context))) return false;
+      asked = { under: inForce, atMs: waitedMs };
+      await writeAtomically(resource.manifestPath, manifest(resource.image));
     }
     if ("stray" in seen && seen.stray && ranges && cniConfig)
       throw outsideRange(seen.stray, ranges, inForce, cniConfig);
 
     const failure = "error" in seen ? seen.error : undefined;
-    const overdue = asked && waitedMs - asked.atMs > USUAL_START_MS;
+    const overdue = waitedMs - asked.atMs > USUAL_START_MS;
     const trouble = failure || (overdue ? await kubeletComplaint(POD_NAME, context.signal) : undefined);
     const cause = {
       id: trouble ? "pod-failed" : "pod-pending",
@@ -155,12 +174,12 @@ async function ownPod(resource: ProofResource, context: Context<Proved>): Promis
   const { manifestPath, image, criSocket, timeoutMs } = resource;
   const cri = connectCri(criSocket, context.signal);
   if (!(await statLink(manifestPath))) {
-    if ((await until(context, timeoutMs, () => roomFor(resource, context))) === "full")
+    if (!(await until(context, timeoutMs, () => hasRoom(resource, context))))
       return "the node has no room for a test pod";
     await writeAtomically(manifestPath, manifest(image));
   }
   const run = valueAt(parseJson((await readText(manifestPath)) ?? ""), ["metadata", "annotations", RUN_ANNOTATION]);
-  for (const elapsed = stopwatch(); elapsed() < OWN_POD_MS; await sleep(50, context.signal)) {
+  for (const elapsed = stopwatch(); elapsed() < OWN_POD_MS; await sleep(100, context.signal)) {
     const sandboxes = await cri.sandboxes().catch(() => []);
     const id = sandboxes.find(({ ready, annotations }) => ready && annotations[RUN_ANNOTATION] === run)?.id;
     const address = id && (await cri.sandboxAddress(id).catch(() => undefined));
@@ -188,7 +207,8 @@ export async function judgePods(
   newSandboxes: Cri["sandboxes"],
   ranges?: string[],
 ): Promise<{ proved: true } | { stray?: string }> {
-  const [sandboxes, containers] = await Promise.all([newSandboxes(), cri.containers()]);
+  const sandboxes = await newSandboxes();
+  const containers = sandboxes.length > 0 ? await cri.containers() : [];
   const running = new Set(containers.filter((container) => container.running).map(({ sandboxId }) => sandboxId));
   let stray: string | undefined;
   for (const { id, ready } of sandboxes) {

@@ -10,7 +10,7 @@ import { type Table, unique, valueAt } from "../../lib/data.ts";
 import { Exit, Failure } from "../../lib/errors.ts";
 import { askEtcd } from "../../resources/etcd/access.ts";
 import { isMember } from "../../resources/etcd/data.ts";
-import { nodeEntries } from "../reset/policy.ts";
+import { isAgentsNode } from "../reset/policy.ts";
 import { programsOf } from "./compare.ts";
 import { etcdOfApiServer, readKubeadmNode } from "./read.ts";
 
@@ -42,7 +42,7 @@ const STATED = ["network.provider", "kube_proxy.run", "addons.coredns.enabled", 
 
 /** Nothing if the agent has set the node up already, or if kubeadm's no longer runs. */
 export async function nodeToAdopt(ledger: Ledger, signal: AbortSignal): Promise<KubeadmNode | undefined> {
-  return ledger.pins || nodeEntries(ledger).length > 0 ? undefined : await readKubeadmNode(signal);
+  return ledger.pins || isAgentsNode(ledger) ? undefined : await readKubeadmNode(signal);
 }
 
 /** Throws unless the config describes this very node. `written` is the config before its defaults. */

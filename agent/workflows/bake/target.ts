@@ -26,16 +26,20 @@ const USUAL_PATH = "/usr/local/bin/agent";
 
 /** Where `path` of the image is. A link in the image that leads out of it would have the bake change this machine. */
 export async function within(root: string, path: string): Promise<string> {
-  const full = join(root, path);
-  let existing = full;
-  while (!(await statLink(existing))) existing = dirname(existing);
-  const real = await ifPresent(realpath(existing));
-  if (real && !relative(root, real).startsWith("..")) return full;
+  const link = await linkLeaving(root, path);
+  if (!link) return join(root, path);
   throw new Failure(Exit.host, {
     id: "link-leaves-image",
-    summary: `${existing} is a link that leads out of ${root}`,
+    summary: `${link} is a link that leads out of ${root}`,
     remedy: "Make the link relative, or run `agent bake` in a chroot of the image.",
   });
+}
+
+export async function linkLeaving(root: string, path: string): Promise<string | undefined> {
+  let existing = join(root, path);
+  while (!(await statLink(existing))) existing = dirname(existing);
+  const real = await ifPresent(realpath(existing));
+  return real && !relative(root, real).startsWith("..") ? undefined : existing;
 }
 
 export async function imageArch(root: string): Promise<Arch | undefined> {
@@ -46,7 +50,8 @@ export async function imageArch(root: string): Promise<Arch | undefined> {
 export async function refuseUsedMachine(root: string): Promise<void> {
   // A reset leaves a ledger of the users and disks that it keeps.
   const ledger = await openLedger(join(root, STATE_DIR));
-  const ownsNode = ledger.entries.size > machineEntries(ledger).size;
+  const staying = machineEntries(ledger);
+  const ownsNode = [...ledger.entries].some(([id, { baked }]) => !baked && !staying.has(id));
   const signs = [
     ...(ownsNode ? [`${STATE_DIR}/ledger.json`] : []),
     KUBELET_KUBECONFIG,
@@ -81,15 +86,24 @@ export async function installAgent(root: string, binary: string, binDirectory: s
     await writeAtomically(join(await within(root, UNIT_DIR), UNIT), unitText.replaceAll(USUAL_PATH, path));
   }
   await linkAtomically(join(await within(root, join(UNIT_DIR, "multi-user.target.wants")), UNIT), unit);
-  // A first boot applies the presets, and those of RPM distributions disable every unit that they do not name.
-  await writeAtomically(join(await within(root, PRESET_DIR), "10-node-agent.preset"), `enable ${UNIT}\n`);
+}
+
+export function agentPath(root: string, binDirectory: string): string {
+  return existsSync(join(root, "/usr/lib/systemd/system", UNIT)) ? "/usr/bin/agent" : join(binDirectory, "agent");
+}
+
+/**
+ * A first boot applies the presets. Those of RPM distributions disable every unit that they do not name, and Debian
+ * enables every one, though only the agent knows when a node's units may start.
+ */
+export async function writePreset(root: string, nodeUnits: string[]): Promise<void> {
+  const lines = [`enable ${UNIT}`, ...nodeUnits.map((name) => `disable ${name}`)];
+  await writeAtomically(join(await within(root, PRESET_DIR), "10-node-agent.preset"), `${lines.join("\n")}\n`);
 }
 
 /** It comes before a package's kubeadm on the PATH, and leaves that one alone. */
 export async function installAsKubeadm(root: string, binDirectory: string): Promise<void> {
-  const agent = existsSync(join(root, "/usr/lib/systemd/system", UNIT))
-    ? "/usr/bin/agent"
-    : join(binDirectory, "agent");
+  const agent = agentPath(root, binDirectory);
   const head = "#!/bin/sh\n# Node Agent stands in for kubeadm on this machine.\n";
   const path = join(await within(root, binDirectory), "kubeadm");
   const found = await statLink(path);

@@ -33,3 +33,8 @@ export function nodeEntries(ledger: Ledger): [string, Entry][] {
     .map((id): [string, Entry] => [id, ledger.entries.get(id) as Entry])
     .filter(([id, entry]) => !staying.has(id) && entry.kind !== "etcd-data" && !isClusterKey(entry));
 }
+
+/** A run has begun to make the machine a node. What a bake installed does not count. */
+export function isAgentsNode(ledger: Ledger): boolean {
+  return nodeEntries(ledger).some(([, { baked }]) => !baked);
+}

@@ -2,23 +2,42 @@ import type { DownloadPolicy } from "../../clients/download/types.ts";
 import { renderNode } from "../../components/node.ts";
 import { type NodeSpec, specOf } from "../../components/spec.ts";
 import { downloadPolicy } from "../../config/download-policy.ts";
+import type { ConvergeOptions } from "../../engine/converge.ts";
 import { converge } from "../../engine/converge.ts";
 import type { Ledger } from "../../engine/ledger.ts";
+import type { ClusterFacts } from "../../facts/cluster.ts";
 import { storeClusterFacts } from "../../facts/cluster.ts";
+import type { Survey } from "../../facts/survey.ts";
 import { KINDS } from "../../resources/kinds.ts";
 import type { Resource } from "../../resources/resource.ts";
 import type { LoadedNode } from "../load.ts";
 import type { ApplyOptions, Run } from "../run.ts";
 import { describeNode } from "./survey.ts";
 
+export type Renderer = (facts: ClusterFacts) => [NodeSpec, Resource[]];
+
+/** Renders once for each set of facts, which are first checked and then applied. */
+export function rendererFor(survey: Survey): Renderer {
+  const renders = new WeakMap<ClusterFacts, [NodeSpec, Resource[]]>();
+  return (facts) => {
+    const known = renders.get(facts);
+    if (known) return known;
+    const node = specOf(survey, facts);
+    const rendered: [NodeSpec, Resource[]] = [node, renderNode(node)];
+    renders.set(facts, rendered);
+    return rendered;
+  };
+}
+
 /** Brings the whole node about. The components render again whenever a resource learns something of the cluster. */
 export async function convergeNode(
-  { survey, ledger, facts }: LoadedNode,
-  validate: (node: NodeSpec) => Promise<void>,
+  { ledger, facts }: LoadedNode,
+  render: Renderer,
+  validate: (node: NodeSpec, resources: Resource[]) => Promise<void>,
   { guards, amend }: ApplyOptions,
   { progress, signal }: Run,
 ): Promise<{ node: NodeSpec; resources: Resource[] }> {
-  let node = specOf(survey, facts);
+  let [node] = render(facts);
   const resources = await converge({
     kinds: KINDS,
     ledger,
@@ -26,14 +45,15 @@ export async function convergeNode(
     signal,
     facts,
     guards,
-    validateFacts: (learnt) => validate(specOf(survey, learnt)),
+    validateFacts: (learnt) => validate(...render(learnt)),
     storeFacts: storeClusterFacts,
     render(learnt) {
-      node = specOf(survey, learnt);
+      const [spec, rendered] = render(learnt);
+      node = spec;
       describeNode(node, progress);
-      return amend ? renderNode(node).map(amend) : renderNode(node);
+      return amend ? rendered.map(amend) : rendered;
     },
-    downloadPolicy: () => downloadPolicy(survey.config),
+    downloadPolicy: () => downloadPolicy(node.config),
   });
   return { node, resources };
 }
@@ -43,7 +63,7 @@ export async function convergePart(
   node: NodeSpec,
   ledger: Ledger,
   { progress, signal }: Run,
-  onlyDownloads = false,
+  options: Pick<ConvergeOptions, "onlyDownloads" | "image"> = {},
 ): Promise<void> {
   const nothing = async (): Promise<void> => undefined;
   const policy = (): Promise<DownloadPolicy> => downloadPolicy(node.config);
@@ -58,6 +78,6 @@ export async function convergePart(
     render: () => resources,
     downloadPolicy: policy,
     partial: true,
-    onlyDownloads,
+    ...options,
   });
 }

@@ -9,6 +9,7 @@ import type { StaticPodResource } from "../../resources/static-pod.ts";
 import type { Run } from "../run.ts";
 
 const LONG_WAIT_MS = 5000;
+const IDLE_MS = 500;
 
 /** Runs `work`, and asks doctor for the cause when one of its waits runs long or a service dies. */
 export async function withDiagnosis<T>({ progress, signal }: Run, work: (run: Run) => Promise<T>): Promise<T> {
@@ -34,13 +35,14 @@ export async function withDiagnosis<T>({ progress, signal }: Run, work: (run: Ru
 /** Ends only when waiting cannot help: the same cause has stood in the way of a wait at two looks in a row. */
 async function watch(progress: Progress, signal: AbortSignal): Promise<Failure> {
   let earlier: string[] = [];
-  for (let pauseMs = LONG_WAIT_MS; ; ) {
-    await sleep(pauseMs, signal);
+  for (let [pauseMs, links] = [LONG_WAIT_MS, [] as Link[]]; ; ) {
+    await sleep(links.length > 0 ? pauseMs : IDLE_MS, signal);
     const running = [...progress.steps.values()].filter(({ state }) => state === "running");
     // While anything else is being done, the run may yet fix what doctor would find.
-    const links = running.every((step) => step.waiting && linksOf([step], progress).length > 0)
-      ? linksOf(running, progress)
-      : [];
+    const onlyWaits = running.every((step) => step.waiting && linksOf([step], progress).length > 0);
+    // A diagnosis takes CPU from what is awaited, so a wait that has only just begun gets none.
+    const isLong = running.some(({ startMs }) => progress.elapsedMs() - startMs >= LONG_WAIT_MS);
+    links = onlyWaits && isLong ? linksOf(running, progress) : [];
     const causes = links.length > 0 ? (await causesFor(links, signal)).filter((cause) => cause.fatal) : [];
     const lasting = causes.find(({ summary }) => earlier.includes(summary));
     if (lasting) return new Failure(Exit.service, lasting);

@@ -12,8 +12,9 @@ import { type Finding, preflight } from "../../doctor/preflight.ts";
 import { fingerprint } from "../../lib/data.ts";
 import { Exit, Failure } from "../../lib/errors.ts";
 import { count } from "../../lib/format.ts";
+import type { Resource } from "../../resources/resource.ts";
 import type { LoadedNode } from "../load.ts";
-import { nodeEntries } from "../reset/policy.ts";
+import { isAgentsNode } from "../reset/policy.ts";
 
 /**
  * Gives a check of the host against the node's spec. It is repeated as the cluster's facts change that spec. `mayPass`
@@ -22,21 +23,22 @@ import { nodeEntries } from "../reset/policy.ts";
 export function hostValidator(
   warn: (message: string) => void,
   mayPass: (id: string) => boolean = () => false,
-): (node: NodeSpec) => Promise<void> {
+): (node: NodeSpec, resources?: Resource[]) => Promise<void> {
   let validated: string | undefined;
-  return async (node) => {
+  return async (node, resources) => {
     refuseUnknownOptions(node);
     refuseUnfitNetwork(node);
     for (const doubt of doubtsOf(node)) warn(doubt);
-    const expectations = expectationsOf(node, renderNode(node));
+    const expectations = expectationsOf(node, resources ?? renderNode(node));
     const wanted = fingerprint({ ...expectations, freeBytes: undefined, version: node.version });
     if (wanted === validated) return;
 
-    if (!mayPass("containerd-too-old")) await refuseOldContainerd(node);
+    const [found] = await Promise.all([
+      preflight(expectations, node.host),
+      mayPass("containerd-too-old") || refuseOldContainerd(node),
+    ]);
     const choseResolver = node.config.kubelet.config.resolvConf !== undefined;
-    const findings = (await preflight(expectations, node.host)).filter(
-      ({ id }) => !(choseResolver && id.startsWith("resolver-")),
-    );
+    const findings = found.filter(({ id }) => !(choseResolver && id.startsWith("resolver-")));
     for (const { severity, summary, remedy } of findings) if (severity === "warning") warn(`${summary}. ${remedy}`);
     const errors = findings.filter(({ id, severity }) => severity === "error" && !mayPass(id));
     if (errors.length > 0) throw unfit(errors);
@@ -93,7 +95,7 @@ function unfit(errors: Finding[]): Failure {
 
 export function foreignNode({ survey, ledger }: LoadedNode): Failure | undefined {
   const { nodeFiles } = survey.installed;
-  if (nodeFiles.length === 0 || survey.takeover || nodeEntries(ledger).length > 0) return undefined;
+  if (nodeFiles.length === 0 || survey.takeover || isAgentsNode(ledger)) return undefined;
   return new Failure(Exit.host, {
     id: "foreign-node",
     summary: "another tool has made this machine a node",

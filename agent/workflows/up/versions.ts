@@ -60,5 +60,5 @@ export async function prepareFor(gathered: Gathered, run: Run): Promise<void> {
   const { survey, facts, ledger } = await loadNode(gathered, notingWaiter(run), { waitForAddress: false });
   const node = specOf(survey, facts);
   await hostValidator((message) => run.progress.warn(message))(node);
-  await convergePart(renderNode(node), node, ledger, run, true);
+  await convergePart(renderNode(node), node, ledger, run, { onlyDownloads: true });
 }

@@ -301,6 +301,11 @@ artifact kubelet:
   mode: "600"
   showDiff: true
   phase: kubelet
+/var/lib/kubelet/identity.env:
+  kind: file
+  needs: []
+  mode: "644"
+  phase: kubelet
 /etc/systemd/system/kubelet.service:
   kind: file
   needs: []
@@ -311,6 +316,11 @@ artifact kubelet:
   kind: file
   needs: []
   mode: "644"
+  phase: kubelet
+kubelet's self-signed certificate:
+  kind: kubelet-self-signed
+  needs: []
+  name: node-1
   phase: kubelet
 kubelet.service:
   kind: unit
@@ -331,8 +341,10 @@ kubelet.service:
     - /etc/kubernetes/manifests/.node-agent
     - node-agent-balancer.service
     - /var/lib/kubelet/registration.env
+    - kubelet's self-signed certificate
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
@@ -344,6 +356,7 @@ kubelet.service:
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
@@ -384,6 +397,10 @@ artifact cni-plugins:
   directory: /opt/cni/bin
   method: fill
   programs: []
+  prepareAfter:
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 node registration:
   kind: registration
   needs:
@@ -511,6 +528,10 @@ artifact crictl:
   method: link
   programs:
     - crictl
+  prepareAfter:
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
@@ -533,6 +554,7 @@ kubernetes.target:
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
+  title: systemd has the units
   needs:
     - /etc/systemd/system/node-agent-balancer.service
     - /etc/systemd/system/node-agent-balancer-list.service

@@ -1225,6 +1225,12 @@ artifact kube-controller-manager:
   method: link
   programs:
     - kube-controller-manager
+  prepareAfter:
+    - artifact etcd
+    - artifact kube-apiserver
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/systemd/system/kube-controller-manager.service:
   kind: file
   needs: []
@@ -1293,6 +1299,12 @@ artifact kube-scheduler:
   method: link
   programs:
     - kube-scheduler
+  prepareAfter:
+    - artifact etcd
+    - artifact kube-apiserver
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/systemd/system/kube-scheduler.service:
   kind: file
   needs: []
@@ -2790,6 +2802,11 @@ artifact kubelet:
   mode: "600"
   showDiff: true
   phase: kubelet
+/var/lib/kubelet/identity.env:
+  kind: file
+  needs: []
+  mode: "644"
+  phase: kubelet
 /etc/systemd/system/kubelet.service:
   kind: file
   needs: []
@@ -2822,6 +2839,7 @@ kubelet.service:
     - /var/lib/kubelet/registration.env
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - /etc/kubernetes/pki/ca.crt
     - /var/lib/kubelet/pki/kubelet-client-current.pem
@@ -2834,6 +2852,7 @@ kubelet.service:
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - /etc/kubernetes/pki/ca.crt
     - /var/lib/kubelet/pki/kubelet-client-current.pem
@@ -2879,6 +2898,12 @@ artifact cni-plugins:
   directory: /opt/cni/bin
   method: copy
   programs: []
+  prepareAfter:
+    - artifact etcd
+    - artifact kube-apiserver
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 node registration:
   kind: registration
   needs:
@@ -2924,6 +2949,12 @@ artifact kube-proxy:
   method: link
   programs:
     - kube-proxy
+  prepareAfter:
+    - artifact etcd
+    - artifact kube-apiserver
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/kubernetes/kube-proxy.yaml:
   kind: file
   needs: []
@@ -3192,6 +3223,12 @@ artifact crictl:
   method: link
   programs:
     - crictl
+  prepareAfter:
+    - artifact etcd
+    - artifact kube-apiserver
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 artifact kubectl:
   kind: artifact
   title: kubectl
@@ -3211,6 +3248,12 @@ artifact kubectl:
   method: link
   programs:
     - kubectl
+  prepareAfter:
+    - artifact etcd
+    - artifact kube-apiserver
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
@@ -3241,6 +3284,7 @@ kubernetes.target:
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
+  title: systemd has the units
   needs:
     - /etc/systemd/system/etcd.service
     - /etc/systemd/system/node-agent-backup.service

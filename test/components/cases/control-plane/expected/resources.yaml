@@ -2986,6 +2986,11 @@ artifact kubelet:
   mode: "600"
   showDiff: true
   phase: kubelet
+/var/lib/kubelet/identity.env:
+  kind: file
+  needs: []
+  mode: "644"
+  phase: kubelet
 /etc/systemd/system/kubelet.service:
   kind: file
   needs: []
@@ -3017,6 +3022,7 @@ kubelet.service:
     - /var/lib/kubelet/registration.env
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - /etc/kubernetes/pki/ca.crt
     - /var/lib/kubelet/pki/kubelet-client-current.pem
@@ -3029,6 +3035,7 @@ kubelet.service:
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - /etc/kubernetes/pki/ca.crt
     - /var/lib/kubelet/pki/kubelet-client-current.pem
@@ -3074,6 +3081,11 @@ artifact cni-plugins:
   directory: /opt/cni/bin
   method: copy
   programs: []
+  prepareAfter:
+    - artifact etcd
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 node registration:
   kind: registration
   needs:
@@ -3115,6 +3127,11 @@ artifact kube-proxy:
   method: link
   programs:
     - kube-proxy
+  prepareAfter:
+    - artifact etcd
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/kubernetes/kube-proxy.yaml:
   kind: file
   needs: []
@@ -3354,6 +3371,11 @@ artifact crictl:
   method: link
   programs:
     - crictl
+  prepareAfter:
+    - artifact etcd
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 artifact kubectl:
   kind: artifact
   title: kubectl
@@ -3373,6 +3395,11 @@ artifact kubectl:
   method: link
   programs:
     - kubectl
+  prepareAfter:
+    - artifact etcd
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
@@ -3400,6 +3427,7 @@ kubernetes.target:
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
+  title: systemd has the units
   needs:
     - /etc/systemd/system/etcd.service
     - /etc/systemd/system/node-agent-backup.service

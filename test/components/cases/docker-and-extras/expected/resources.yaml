@@ -244,6 +244,11 @@ artifact kubelet:
   mode: "600"
   showDiff: true
   phase: kubelet
+/var/lib/kubelet/identity.env:
+  kind: file
+  needs: []
+  mode: "644"
+  phase: kubelet
 /etc/systemd/system/kubelet.service:
   kind: file
   needs: []
@@ -259,6 +264,11 @@ artifact kubelet:
   kind: file
   needs: []
   mode: "644"
+  phase: kubelet
+kubelet's self-signed certificate:
+  kind: kubelet-self-signed
+  needs: []
+  name: node-1
   phase: kubelet
 kubelet.service:
   kind: unit
@@ -277,8 +287,10 @@ kubelet.service:
     - cri-docker answers
     - /etc/kubernetes/manifests/.node-agent
     - /var/lib/kubelet/registration.env
+    - kubelet's self-signed certificate
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - /etc/kubernetes/credential-providers.yaml
     - cluster membership
@@ -293,6 +305,7 @@ kubelet.service:
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - /etc/kubernetes/credential-providers.yaml
     - cluster membership
@@ -335,6 +348,11 @@ artifact cni-plugins:
   directory: /opt/cni/bin
   method: copy
   programs: []
+  prepareAfter:
+    - artifact cri-dockerd
+    - artifact kubelet
+    - artifact flanneld
+    - artifact crictl
 node registration:
   kind: registration
   needs:
@@ -382,6 +400,11 @@ artifact flannel:
   method: copy
   programs:
     - flannel
+  prepareAfter:
+    - artifact cri-dockerd
+    - artifact kubelet
+    - artifact flanneld
+    - artifact crictl
 /etc/systemd/system/flanneld.service:
   kind: file
   needs: []
@@ -449,6 +472,11 @@ artifact node-problem-detector:
   programs:
     - node-problem-detector
   wholeArchive: true
+  prepareAfter:
+    - artifact cri-dockerd
+    - artifact kubelet
+    - artifact flanneld
+    - artifact crictl
 /etc/systemd/system/node-problem-detector.service:
   kind: file
   needs: []
@@ -678,6 +706,7 @@ kubernetes.target:
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
+  title: systemd has the units
   needs:
     - /etc/systemd/system/docker.service.d/node-agent.conf
     - /etc/systemd/system/cri-docker.service
@@ -754,9 +783,11 @@ hook done:
     - /etc/crictl.yaml
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - /etc/kubernetes/credential-providers.yaml
     - /var/lib/kubelet/registration.env
+    - kubelet's self-signed certificate
     - kubelet.service
     - kubelet answers
     - artifact cni-plugins

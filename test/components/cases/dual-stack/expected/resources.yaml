@@ -258,6 +258,11 @@ artifact kubelet:
   mode: "600"
   showDiff: true
   phase: kubelet
+/var/lib/kubelet/identity.env:
+  kind: file
+  needs: []
+  mode: "644"
+  phase: kubelet
 /etc/systemd/system/kubelet.service:
   kind: file
   needs: []
@@ -268,6 +273,11 @@ artifact kubelet:
   kind: file
   needs: []
   mode: "644"
+  phase: kubelet
+kubelet's self-signed certificate:
+  kind: kubelet-self-signed
+  needs: []
+  name: node-1
   phase: kubelet
 kubelet.service:
   kind: unit
@@ -290,8 +300,10 @@ kubelet.service:
     - artifact runc
     - /etc/kubernetes/manifests/.node-agent
     - /var/lib/kubelet/registration.env
+    - kubelet's self-signed certificate
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
@@ -303,6 +315,7 @@ kubelet.service:
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
@@ -343,6 +356,10 @@ artifact cni-plugins:
   directory: /opt/cni/bin
   method: copy
   programs: []
+  prepareAfter:
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 node registration:
   kind: registration
   needs:
@@ -526,6 +543,10 @@ artifact kube-proxy:
   method: link
   programs:
     - kube-proxy
+  prepareAfter:
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/kubernetes/kube-proxy.yaml:
   kind: file
   needs: []
@@ -749,6 +770,10 @@ artifact crictl:
   method: link
   programs:
     - crictl
+  prepareAfter:
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
@@ -773,6 +798,7 @@ kubernetes.target:
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
+  title: systemd has the units
   needs:
     - /etc/systemd/system/containerd.service
     - /etc/systemd/system/kubelet.service

@@ -429,6 +429,7 @@ kubernetes.target:
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
+  title: systemd has the units
   needs:
     - /etc/systemd/system/etcd.service
     - /etc/systemd/system/node-agent-backup.service

@@ -230,6 +230,12 @@ artifact kubelet:
   mode: "600"
   showDiff: true
   phase: kubelet
+/var/lib/kubelet/identity.env:
+  kind: file
+  needs: []
+  provisional: true
+  mode: "644"
+  phase: kubelet
 /etc/systemd/system/kubelet.service:
   kind: file
   needs: []
@@ -241,6 +247,12 @@ artifact kubelet:
   needs: []
   provisional: true
   mode: "644"
+  phase: kubelet
+kubelet's self-signed certificate:
+  kind: kubelet-self-signed
+  needs: []
+  provisional: true
+  name: node-1
   phase: kubelet
 kubelet.service:
   kind: unit
@@ -260,8 +272,10 @@ kubelet.service:
     - artifact runc
     - /etc/kubernetes/manifests/.node-agent
     - /var/lib/kubelet/registration.env
+    - kubelet's self-signed certificate
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
@@ -273,6 +287,7 @@ kubelet.service:
   restartOn:
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
+    - /var/lib/kubelet/identity.env
     - /etc/systemd/system/kubelet.service
     - cluster membership
     - /etc/kubernetes/pki/ca.crt
@@ -310,6 +325,10 @@ artifact cni-plugins:
   directory: /opt/cni/bin
   method: fill
   programs: []
+  prepareAfter:
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 node registration:
   kind: registration
   needs:
@@ -434,6 +453,10 @@ artifact crictl:
   method: link
   programs:
     - crictl
+  prepareAfter:
+    - artifact containerd
+    - artifact runc
+    - artifact kubelet
 /etc/systemd/system/kubernetes.target:
   kind: file
   needs: []
@@ -454,6 +477,7 @@ kubernetes.target:
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
+  title: systemd has the units
   needs:
     - /etc/systemd/system/containerd.service
     - /etc/systemd/system/kubelet.service
