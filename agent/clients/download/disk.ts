@@ -9,7 +9,8 @@ export interface Disk {
 }
 
 const CHECK_EVERY_BYTES = 4e6;
-const COLLECT_EVERY_BYTES = 16e6;
+const COLLECT_EVERY_BYTES = 10e6;
+const COLLECT_FULLY_ABOVE_BYTES = 132e6;
 let uncollectedBytes = 0;
 
 export function openDisk(root: string, name: string, reserveBytes: number): Disk {
@@ -51,10 +52,13 @@ export function diskFull(root: string, name: string, evidence: string): Failure 
   });
 }
 
-/** Spent network and gzip buffers would pile up past the memory budget, and only a full collection frees them all. */
+/**
+ * Spent network and gzip buffers would pile up past the memory budget. Only a full collection frees them all, but it
+ * stops the process for 10 ms.
+ */
 export function collectGarbage(bytes: number): void {
   uncollectedBytes += bytes;
   if (uncollectedBytes < COLLECT_EVERY_BYTES) return;
   uncollectedBytes = 0;
-  Bun.gc(true);
+  Bun.gc(process.memoryUsage.rss() > COLLECT_FULLY_ABOVE_BYTES);
 }

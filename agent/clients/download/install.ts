@@ -128,7 +128,6 @@ async function moveProgram(
   facts: StoredFile,
 ): Promise<Map<string, StoredFile>> {
   const path = join(content, name);
-  await syncPath(from);
   await rename(from, path);
   await chmod(path, facts.mode);
   await Promise.all([syncPath(path), syncPath(content)]);

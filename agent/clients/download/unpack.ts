@@ -22,6 +22,7 @@ interface OpenFile {
   facts: StoredFile;
 }
 
+const MOST_SYNCING = 16;
 const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 /** What the filesystem says when an archive uses one name for two kinds of thing, or for something too long. */
 const NAME_ERRORS = ["EEXIST", "EISDIR", "ENOTDIR", "ERR_FS_EISDIR", "ENAMETOOLONG", "ERR_INVALID_ARG_VALUE"];
@@ -40,6 +41,16 @@ export async function unpack(
   const tree: Tree = { root, files: new Map(), directories: new Set(["."]), symlinks: new Map() };
   let file: OpenFile | undefined;
   let entries = 0;
+  const syncing: Promise<void>[] = [];
+  /** The next file is unpacked while the disk takes the last ones. */
+  async function finishFile(): Promise<void> {
+    if (!file) return;
+    const finished = finish(file);
+    finished.catch(() => undefined);
+    syncing.push(finished);
+    file = undefined;
+    if (syncing.length > MOST_SYNCING) await syncing.shift();
+  }
   try {
     for await (const item of readTar(archive, limits.unpackedBytes)) {
       signal.throwIfAborted();
@@ -47,7 +58,7 @@ export async function unpack(
         if (file) await append(file, item, disk);
         continue;
       }
-      if (file) await finish(file);
+      await finishFile();
       if (item.size > limits.unpackedBytes) throw refusal(item.path, "is larger than the limit for a whole archive");
       await disk.requireRoom(item.size);
       file = await addEntry(tree, item);
@@ -56,13 +67,14 @@ export async function unpack(
         throw new BadArchive(`it has more than the limit of ${limits.entries} entries`);
       }
     }
-    if (file) await finish(file);
+    await finishFile();
+    await Promise.all(syncing);
     await addSymlinks(tree);
   } catch (error) {
     if (!NAME_ERRORS.includes(errorCode(error) ?? "")) throw error;
     throw new BadArchive(`it has names that clash or cannot be created (${errorCode(error)})`);
   } finally {
-    await file?.handle.close();
+    await Promise.allSettled([...syncing, file?.handle.close()]);
   }
   if (tree.files.size === 0) throw new BadArchive("it holds no file");
   for (const directory of tree.directories) await syncPath(join(root, directory));
@@ -113,9 +125,9 @@ async function append({ handle, hash, facts }: OpenFile, chunk: Uint8Array, disk
 
 async function finish({ handle, hash, facts }: OpenFile): Promise<void> {
   facts.sha256 = hash.digest("hex");
+  await using _closing = handle;
   await handle.chmod(facts.mode);
   await handle.sync();
-  await handle.close();
 }
 
 /** A chain of links can lead outside though no single one does, so the real paths are checked. */
