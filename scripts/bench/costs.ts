@@ -13,7 +13,7 @@ export function median(values: number[]): number {
 }
 
 /** The agent's own costs, each with its unit. */
-export async function measureCosts(lab: Lab, cluster: KubeadmCluster): Promise<Record<string, string>> {
+export async function measureCosts(lab: Lab, cluster: KubeadmCluster, runs: number): Promise<Record<string, string>> {
   const peak = async (name: string, extra: Record<string, unknown>): Promise<[string, number]> => {
     await using node = await agentNode(lab, name, { containerd: "none" });
     await node.configure(workerSettings(cluster), extra);
@@ -39,12 +39,34 @@ export async function measureCosts(lab: Lab, cluster: KubeadmCluster): Promise<R
   await idle.up();
   const [report, poll] = [await cpuSeconds(idle, "agent report"), await cpuSeconds(idle, "agent follow-rollout")];
   return {
+    ...(await bakedStart(lab, cluster, runs)),
     "CPU of one report, and of one look for a rollout": `${report.toFixed(2)} s, ${poll.toFixed(2)} s`,
     "both timers, of one core": `${((report / 240 + poll / 60) * 100).toFixed(2)}%`,
     "peak memory of a join with nothing on disk": usual,
     [`the same, with a program and an archive of ${BIG_ARTIFACT_MB} MB each`]: withBig,
     "`agent up` with nothing to do": `${rerun.toFixed(2)} s`,
     "`agent --version`": `${(await startUpMs()).toFixed(0)} ms`,
+  };
+}
+
+/** Prints when `agent up` began, its CPU with that of its child processes, and when systemd started the kubelet. */
+const TIMED_UP = `sync -f /; echo $EPOCHREALTIME; TIMEFORMAT="%U %S"; { time agent up >/dev/null 2>&1; } 2>&1
+  date +%s.%N --date "$(systemctl show kubelet --value --property=ExecMainStartTimestamp --timestamp=us)"`;
+
+async function bakedStart(lab: Lab, cluster: KubeadmCluster, runs: number): Promise<Record<string, string>> {
+  const [kubelet, cpu]: [number[], number[]] = [[], []];
+  for (let run = 0; run < runs; run++) {
+    await using node = await agentNode(lab, `baked-${run}`);
+    await node.configure(workerSettings(cluster));
+    await node.sh("agent bake --no-pull");
+    const [began = 0, user = 0, system = 0, started = 0] = (await node.sh(TIMED_UP)).split(/\s+/).map(Number);
+    kubelet.push(started - began);
+    cpu.push(user + system);
+    await cluster.kubectl("delete", "node", node.name);
+  }
+  return {
+    "from `agent up` to the kubelet's start, baked": `${median(kubelet).toFixed(2)} s`,
+    "CPU of that whole run": `${median(cpu).toFixed(2)} s`,
   };
 }
 

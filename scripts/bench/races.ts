@@ -3,6 +3,7 @@ import type { Table } from "../../agent/lib/data.ts";
 import { agentNode, joinSettings, roleSettings } from "../../test/lab/agent.ts";
 import {
   type Artifacts,
+  adminOf,
   bridgePods,
   FIRST_POD_RANGE,
   firstPod,
@@ -18,6 +19,8 @@ import { KUBERNETES_VERSION, PROJECT } from "../../test/lab/layout.ts";
 /** Ways to bring a node up. Each makes a fresh node, and gives the seconds until a scheduled pod ran there. */
 export type Races = Record<string, (name: string) => Promise<number>>;
 
+export type Cluster = Omit<KubeadmCluster, "dnsIp" | "join">;
+
 /** Whether the node's files are in the page cache. */
 type Disk = "warm" | "cold";
 
@@ -30,6 +33,7 @@ interface Racer {
 const SUPER_ADMIN = "/etc/kubernetes/super-admin.conf";
 const PROFILES = `${PROJECT}/dist/bench`;
 const CROWD = 5;
+const BY_HAND = "the agent's files, placed before the clock starts";
 
 export function initRaces(lab: Lab, disk: Disk): Races {
   async function race(racer: Racer, label: string): Promise<number> {
@@ -60,7 +64,29 @@ export function joinRaces(lab: Lab, cluster: KubeadmCluster, disk: Disk): Races 
   return {
     "kubeadm join": async (name) => join(cluster, [await kubeadmJoiner(lab, cluster, name, true)], "join", disk),
     agent: async (name) => join(cluster, [await agentRacer(lab, name, workerSettings(cluster), true)], "join", disk),
+    ...(disk === "warm" && {
+      [BY_HAND]: async (name: string) => join(cluster, [await placedByHand(lab, cluster, name)], "by-hand"),
+    }),
   };
+}
+
+/** Each worker joins its own tool's control plane. Both control planes run throughout. */
+export function ownClusterRaces(lab: Lab, theirs: KubeadmCluster, ours: Cluster): Races {
+  return {
+    "kubeadm join, to kubeadm's": async (name) => join(theirs, [await kubeadmJoiner(lab, theirs, name, true)], "own"),
+    "agent, to the agent's": async (name) =>
+      join(ours, [await agentRacer(lab, name, workerSettings(ours), true)], "own"),
+  };
+}
+
+export async function agentCluster(lab: Lab): Promise<Cluster> {
+  const node = await agentNode(lab, "own-cp");
+  await node.configure(roleSettings(lab, "control-plane"));
+  await node.up();
+  const admin = adminOf(node);
+  await admin.routePods(node);
+  await admin.waitFor(["deployment", "coredns", "--namespace=kube-system"], "jsonpath={.status.readyReplicas}");
+  return { ...admin, ...(await admin.joinSettings()), node, token: await admin.createToken() };
 }
 
 export function downloadRaces(lab: Lab, cluster: KubeadmCluster, label: string): Races {
@@ -81,10 +107,11 @@ export function crowdRaces(lab: Lab, cluster: KubeadmCluster): Races {
   return {
     "kubeadm join": (name) => crowd(name, (each) => kubeadmJoiner(lab, cluster, each, true)),
     agent: (name) => crowd(name, (each) => agentRacer(lab, each, workerSettings(cluster), true)),
+    [BY_HAND]: (name) => crowd(name, (each) => placedByHand(lab, cluster, each)),
   };
 }
 
-export function workerSettings(cluster: KubeadmCluster): Table {
+export function workerSettings(cluster: Cluster): Table {
   return { ...joinSettings(cluster), network: { provider: "bridge" }, kubernetes: { version: KUBERNETES_VERSION } };
 }
 
@@ -95,6 +122,16 @@ async function agentRacer(lab: Lab, name: string, settings: Table, baked: boolea
   return { node, command: ["agent", "up"] };
 }
 
+/** What is left is Kubernetes' own time: the node has every file and its certificate, and the cluster has no Node. */
+async function placedByHand(lab: Lab, cluster: Cluster, name: string): Promise<Racer> {
+  const { node } = await agentRacer(lab, name, { ...workerSettings(cluster), node: { wait_for: "registered" } }, true);
+  // The kubelet takes no pod in its first second, so none has started yet.
+  await node.sh("agent up && systemctl stop kubernetes.target kubelet containerd");
+  await cluster.kubectl("delete", "node", node.name);
+  await cluster.kubectl("delete", "pods", "--all-namespaces", `--field-selector=spec.nodeName=${node.name}`, "--force");
+  return { node, command: ["systemctl", "start", "kubernetes.target"] };
+}
+
 async function kubeadmJoiner(lab: Lab, cluster: KubeadmCluster, name: string, baked: boolean): Promise<Racer> {
   const node = await lab.node(name);
   await prepareStopped(node, "10.244.200.0/24");
@@ -102,7 +139,7 @@ async function kubeadmJoiner(lab: Lab, cluster: KubeadmCluster, name: string, ba
   return { node, command: withContainerd(kubeadmJoinCommand(cluster), baked ? "" : fetchInTurn(lab)) };
 }
 
-async function join(cluster: KubeadmCluster, racers: Racer[], label: string, disk: Disk = "warm"): Promise<number> {
+async function join(cluster: Cluster, racers: Racer[], label: string, disk: Disk = "warm"): Promise<number> {
   for (const { node } of racers) await settle(node, disk);
   const seconds = await Promise.all(racers.map((racer) => time(racer, `${label}-${disk}`, cluster.node)));
   for (const { node } of racers) await node.remove();

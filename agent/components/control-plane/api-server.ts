@@ -103,6 +103,8 @@ export function apiServer(node: NodeSpec, pki: ControlPlanePki): { part: Part; f
     cpu: "250m",
     address: { host: node.ip, port },
     probe: { url: `${node.localApi}/readyz`, as: "admin" },
+    // A node's rights come from the Node authorizer, so it need not wait the second that the default roles take.
+    earlyProbe: { url: `${node.localApi}/readyz/informer-sync`, as: "admin" },
     openChecks: anonymous,
     afterUnit: "etcd.service",
     settings: { ...settings, flags: withNodeRestriction(settings.flags) },

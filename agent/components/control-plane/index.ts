@@ -104,7 +104,7 @@ export function controlPlane(node: NodeSpec): ClusterAccess {
     credentials: [pki.ca, pki.kubelet, kubeconfig],
     serving: pki.kubeletServing,
     etcdReady: [store?.ready, pki.etcdClient].filter((each) => each !== undefined),
-    startKubeletAfter: inPods ? [] : [api.ready],
+    startKubeletAfter: api.serving ? [api.serving] : [],
     // A kubelet may not be newer than its API server.
     restartKubeletAfter: [api.ready, manager.ready, scheduling.ready],
     reachApiAfter: [facts, published.rbac],

@@ -30,6 +30,8 @@ export interface Part {
   cpu: string;
   address: { host: string; port: number };
   probe: Probe;
+  /** Passes before `probe` does, once the program is of use to a kubelet. */
+  earlyProbe?: Probe;
   /** Whether the kubelet may ask those checks, or only connect. */
   openChecks: boolean;
   afterUnit: string;
@@ -41,6 +43,8 @@ export interface Running {
   /** Its unit or static pod. */
   process: Resource;
   ready: Resource;
+  /** A unit's `earlyProbe` has passed. */
+  serving?: Resource;
 }
 
 export function runPart(node: NodeSpec, part: Part, placement: Placement): Running {
@@ -51,7 +55,7 @@ export function runPart(node: NodeSpec, part: Part, placement: Placement): Runni
 
 function asUnit(
   node: NodeSpec,
-  { name, inputs, probe, afterUnit }: Part,
+  { name, inputs, probe, earlyProbe, afterUnit }: Part,
   args: string[],
   placement: Placement,
 ): Running {
@@ -62,8 +66,11 @@ function asUnit(
     COMMAND: commandLine([binary.path, ...args]),
   });
   const service = unit(`${name}.service`, { ...placement, restartOn: [...binary.resources, serviceFile, ...inputs] });
-  const ready = healthy(service, probe, node.config.node.wait_timeout);
-  return { process: service, ready, resources: [...binary.resources, serviceFile, service, ready] };
+  const timeoutMs = node.config.node.wait_timeout;
+  const early = earlyProbe ? [{ ...healthy(service, earlyProbe, timeoutMs), id: `${name} serves` }] : [];
+  const ready = healthy(service, probe, timeoutMs, early);
+  const resources = [...binary.resources, serviceFile, service, ...early, ready];
+  return { process: service, ready, serving: early[0], resources };
 }
 
 function asStaticPod(node: NodeSpec, part: Part, args: string[], placement: Placement): Running {

@@ -1190,10 +1190,21 @@ kube-apiserver.service:
     - turn to restart
   name: kube-apiserver.service
   phase: control-plane
+kube-apiserver serves:
+  kind: health
+  needs:
+    - kube-apiserver.service
+  unit: kube-apiserver.service
+  probe:
+    url: https://10.1.0.5:443/readyz/informer-sync
+    as: admin
+  timeoutMs: 300000
+  phase: control-plane
 kube-apiserver answers:
   kind: health
   needs:
     - kube-apiserver.service
+    - kube-apiserver serves
   unit: kube-apiserver.service
   probe:
     url: https://10.1.0.5:443/readyz
@@ -2835,7 +2846,7 @@ kubelet.service:
     - containerd answers
     - artifact runc
     - /etc/kubernetes/manifests/.node-agent
-    - kube-apiserver answers
+    - kube-apiserver serves
     - /var/lib/kubelet/registration.env
     - artifact kubelet
     - /var/lib/kubelet/config.yaml
@@ -3169,6 +3180,7 @@ uncordon:
   kind: uncordon
   needs:
     - etcd answers
+    - kube-apiserver serves
     - kube-apiserver answers
     - kube-controller-manager answers
     - kube-scheduler answers
