@@ -1,5 +1,6 @@
 import { mapValues } from "../lib/data.ts";
 import { Exit, Failure } from "../lib/errors.ts";
+import { statLink } from "./files.ts";
 import { mustRun } from "./must.ts";
 import { type RunOptions, run } from "./process.ts";
 
@@ -52,7 +53,7 @@ export async function unitStates(names: string[], signal: AbortSignal): Promise<
     return Promise.all(names.map((name) => unitState(name, signal)));
   return names.map((name, index) => {
     const state = stateOf(units[index] ?? {});
-    if (jobs === jobsBefore || isUnused(state)) recent.set(name, { state, askedAtMs });
+    if (jobs === jobsBefore) recent.set(name, { state, askedAtMs });
     return state;
   });
 }
@@ -73,15 +74,15 @@ function recentState(name: string): UnitState | undefined {
   return seen && performance.now() - seen.askedAtMs < RECENT_MS ? seen.state : undefined;
 }
 
-/** A job may stop other units too. One that it starts as a dependency is at worst started again. */
-function outdate(unit?: string): void {
+/** A job may start or stop other units too. */
+function outdate(): void {
   jobs++;
-  for (const [name, { state }] of recent) if (!unit || name === unit || !isUnused(state)) recent.delete(name);
+  recent.clear();
 }
 
-/** It has not run since the boot. */
-function isUnused({ activeState, invocation, rests }: UnitState): boolean {
-  return activeState === "inactive" && invocation === "" && !rests;
+/** systemd keeps this link for journald while a service has processes or is active. Timers and targets have none. */
+export async function hasInvocation(unit: string): Promise<boolean> {
+  return (await statLink(`/run/systemd/units/invocation:${unit}`)) !== undefined;
 }
 
 function stateOf(properties: UnitProperties): UnitState {
@@ -103,17 +104,20 @@ function stateOf(properties: UnitProperties): UnitState {
 /** Longer than systemd's own limits for a stop and a start together, so that it reports a hang before we do. */
 const JOB_TIMEOUT_MS = 200_000;
 
-export async function systemctl(verb: string, unit: string, signal: AbortSignal): Promise<void> {
+export async function systemctl(
+  verb: string,
+  unit: string,
+  signal: AbortSignal,
+  { isNew = false } = {},
+): Promise<void> {
   const noReload = verb === "disable" ? ["--no-reload"] : [];
   // Docker's unit, for one, allows three starts a minute, and systemd counts those that were asked for too.
-  const seen = recentState(unit);
-  if (verb.endsWith("start") && !(seen && isUnused(seen)))
-    await run("systemctl", ["reset-failed", "--", unit], { signal });
-  outdate(unit);
+  if (verb.endsWith("start") && !isNew) await run("systemctl", ["reset-failed", "--", unit], { signal });
+  outdate();
   const outcome = await run("systemctl", [verb, ...noReload, "--", unit], {
     signal,
     timeoutMs: JOB_TIMEOUT_MS,
-  }).finally(() => outdate(unit));
+  }).finally(() => outdate());
   if (outcome.ok) return;
   throw await unitFailure(unit, `could not ${verb} ${unit}`, signal, outcome.stderr.split("\n")[0]);
 }

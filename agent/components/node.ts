@@ -59,7 +59,9 @@ export function renderNode(given: NodeSpec): Resource[] {
 
 /** The target comes last, as starting it starts all of its units. */
 function target(services: Resource[]): Resource[] {
-  return [unitFile("kubernetes.target", targetTemplate), unit("kubernetes.target", { needs: services.filter(isUnit) })];
+  const units = services.filter(isUnit);
+  const wants = units.filter(({ foreign, passive }) => !foreign && !passive).map(({ name }) => name);
+  return [unitFile("kubernetes.target", targetTemplate), unit("kubernetes.target", { needs: units, wants })];
 }
 
 function refuseClashes({ config, cite }: NodeSpec, resources: Resource[]): void {

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ifPresent, readText, statLink } from "../clients/files.ts";
+import { run } from "../clients/process.ts";
 import { hasSelinux } from "../clients/selinux.ts";
 import { KUBELET_KUBECONFIG, STORE_DIR, SYSTEM_PATH, UNIT_DIR } from "../lib/paths.ts";
 import { mountOf, nearestExisting, readMounts } from "./mounts.ts";
@@ -10,6 +11,8 @@ import { hostProbe } from "./probe.ts";
 export interface Installed extends OwnProgram {
   /** The image's own programs, by name. What the agent installed is not among them. */
   programs: Record<string, string | undefined>;
+  /** That of the image's own containerd, if the config may use it. */
+  containerdVersion?: string;
   /** kubeadm's packages bring a drop-in that replaces the kubelet's command line. */
   kubeadmDropIn: boolean;
   nodeFiles: string[];
@@ -68,6 +71,11 @@ export function wasKubeadms({ nodeFiles }: Installed): boolean {
 /** Whether the kernel itself takes this interface's IPv6 routes from router advertisements. */
 export async function acceptsRouterAds(name: string): Promise<boolean> {
   return Number((await readText(`/proc/sys/net/ipv6/conf/${name}/accept_ra`)) ?? 0) > 0;
+}
+
+export async function readContainerdVersion(): Promise<string | undefined> {
+  const path = await findImageProgram("containerd", "/");
+  return path && /\d+\.\d+\.\d+/.exec((await run(path, ["--version"])).stdout)?.[0];
 }
 
 export async function imagePrograms(names: string[], root = "/"): Promise<Installed["programs"]> {

@@ -22,7 +22,7 @@ import type { CloudFacts } from "./cloud/cloud.ts";
 import type { ClusterFacts } from "./cluster.ts";
 import { findDataMount } from "./data-mount.ts";
 import { type HostFacts, readHost } from "./host.ts";
-import { acceptsRouterAds, type Installed, readInstalled } from "./installed.ts";
+import { acceptsRouterAds, type Installed, readContainerdVersion, readInstalled } from "./installed.ts";
 import type { KubeadmNode } from "./kubeadm/node.ts";
 import { type HostNetwork, hostSubnets, readNetwork } from "./network.ts";
 import { readReferences } from "./references.ts";
@@ -101,18 +101,24 @@ export async function surveyNode(
     { joined, onNode: true },
   ).config;
   const options = await addressOptions(draft, known);
-  const [host, baked, bundles, rotation, installed, { choice: address, network }] = await Promise.all([
-    readHost(),
-    readBaked(),
-    readBundles(),
-    draft.role === "control-plane" ? readRotation() : undefined,
-    readInstalled(unique(["containerd", "ctr", "runc", ...Object.keys(draft.artifacts)]), [
-      STORE_DIR,
-      draft.host.bin_dir,
-      ...(draft.role === "etcd" ? [] : [CNI_BIN_DIR, draft.kubelet.volume_plugin_dir ?? []].flat()),
-    ]),
-    waitForAddress(options, { ...waiter, timeoutMs: mayWait ? draft.node.address_timeout : 0 }),
-  ]);
+  const mayUseOwnContainerd =
+    draft.role !== "etcd" &&
+    draft.runtime.kind === "containerd" &&
+    (draft.artifacts.containerd?.system ?? !pins?.versions.containerd);
+  const [containerdVersion, host, baked, bundles, rotation, installed, { choice: address, network }] =
+    await Promise.all([
+      mayUseOwnContainerd ? readContainerdVersion() : undefined,
+      readHost(),
+      readBaked(),
+      readBundles(),
+      draft.role === "control-plane" ? readRotation() : undefined,
+      readInstalled(unique(["containerd", "ctr", "runc", ...Object.keys(draft.artifacts)]), [
+        STORE_DIR,
+        draft.host.bin_dir,
+        ...(draft.role === "etcd" ? [] : [CNI_BIN_DIR, draft.kubelet.volume_plugin_dir ?? []].flat()),
+      ]),
+      waitForAddress(options, { ...waiter, timeoutMs: mayWait ? draft.node.address_timeout : 0 }),
+    ]);
 
   const circumstances = {
     joined,
@@ -147,7 +153,7 @@ export async function surveyNode(
     bundles,
     rotation,
     variables,
-    installed,
+    installed: { ...installed, containerdVersion },
     network,
     options,
     address,

@@ -2,6 +2,7 @@ import { run } from "../clients/process.ts";
 import type { UnitState } from "../clients/systemd.ts";
 import {
   enableUnits,
+  hasInvocation,
   notEnabled,
   recentStates,
   reloadSystemd,
@@ -11,6 +12,7 @@ import {
   unitStates,
 } from "../clients/systemd.ts";
 import { sleep } from "../lib/time.ts";
+import type { Change } from "./resource.ts";
 import { type Context, type Kind, type Placement, place, type Resource } from "./resource.ts";
 
 /** A unit that is active. Its files are resources of their own, which it restarts on. */
@@ -27,6 +29,8 @@ export interface UnitResource extends Resource {
   off?: boolean;
   /** Its file is the user's, and may stand in for one that the host has. */
   mayReplace?: boolean;
+  /** For a target: the units that are enabled for it. systemd reads those links only when it loads the target. */
+  wants?: string[];
 }
 
 interface UnitRecord {
@@ -43,11 +47,12 @@ export interface ReloadResource extends Resource {
 }
 
 const RELOAD_ID = "systemd daemon-reload";
+const FIRST_START: Change = { action: "start" };
 const FIRST_BREATH_MS = 250;
 
 export function unit(
   name: string,
-  options: Placement & Pick<UnitResource, "inPlaceIf" | "foreign" | "passive" | "off">,
+  options: Placement & Pick<UnitResource, "inPlaceIf" | "foreign" | "passive" | "off" | "wants">,
 ): UnitResource {
   const placed = place("unit", name, options);
   return {
@@ -58,6 +63,7 @@ export function unit(
     foreign: options.foreign,
     passive: options.passive,
     off: options.off,
+    wants: options.wants,
   };
 }
 
@@ -81,7 +87,9 @@ export const unitKind: Kind<UnitResource, UnitRecord> = {
     return { name, onHost: loadState === "loaded" && activeState === "active" ? "running" : undefined };
   },
 
-  async observe({ name, inPlaceIf = [], foreign, passive, off }, { changedInputs, state, signal }) {
+  async observe({ name, inPlaceIf = [], foreign, passive, off, mayReplace }, { changedInputs, state, signal }) {
+    // To answer, systemd would load the unit, drop it, and load it again for the start.
+    if (!state && !foreign && !passive && !mayReplace && !(await hasInvocation(name))) return FIRST_START;
     if (off && (await startsAtBoot(name, signal)))
       return { action: "remove", reason: "from the units that start at boot" };
     const [{ activeState, rests }] = (await recentStates([name], signal)) as [UnitState];
@@ -96,13 +104,15 @@ export const unitKind: Kind<UnitResource, UnitRecord> = {
 
   claim: async ({ name, foreign }, { state }) => ({ name, foreign, onHost: foreign ? undefined : state?.onHost }),
 
-  async apply({ name, foreign, passive, mayReplace }, context, { action }) {
-    const { signal } = context;
+  async apply({ name, foreign, passive, mayReplace, wants }, context, change) {
+    const [{ action }, { signal }] = [change, context];
     if (action === "remove") return stopAndDisable(name, signal);
     if (foreign && !passive) await enableUnits([name], signal);
+    if (wants && !(await knowsOf(wants, signal))) await reloadSystemd(signal);
     // A start is done as a restart, as a unit in back-off may have old settings. A target is only started, as its
     // restart would restart all of its units.
-    if (action !== "update") await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal);
+    if (action !== "update")
+      await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal, { isNew: change === FIRST_START });
     if (mayReplace && name.endsWith(".service")) await requireSurvival(name, context);
   },
 
@@ -161,13 +171,13 @@ export const daemonReloadKind: Kind<ReloadResource> = {
     // No run has written or removed a unit's file, so these were on the disk at boot, as in a baked image.
     const unwritten = inputsChangedAtMs === 0 && changedInputs.every((id) => Object.hasOwn(inputStamps, id));
     await enableUnits(enabled, signal, { unseen: unwritten });
-    if (unwritten && (await knowsOf(enabled, signal))) return;
-    await reloadSystemd(signal);
-    await unitStates(enabled, signal);
+    // If none of them runs, systemd reads each as it starts it. Their target checks that, before its own start.
+    const isEarly = async (): Promise<boolean> => !(await Promise.all(enabled.map(hasInvocation))).includes(true);
+    if (!unwritten || !((await isEarly()) || (await knowsOf(enabled, signal)))) await reloadSystemd(signal);
   },
 };
 
-/** systemd reads the links to a target when it loads that target. The one that wants a target of ours is long reached. */
+/** Whether systemd holds the units as they are on the disk. What wants a target of ours was reached long ago. */
 async function knowsOf(enabled: string[], signal: AbortSignal): Promise<boolean> {
   const states = await unitStates(enabled, signal);
   return states.every(

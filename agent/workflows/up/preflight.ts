@@ -1,4 +1,3 @@
-import { run } from "../../clients/process.ts";
 import { dataVersionsOf } from "../../components/etcd/data-versions.ts";
 import { doubtsOf, expectationsOf } from "../../components/host/expectations.ts";
 import { refuseUnfitNetwork } from "../../components/network/fit.ts";
@@ -33,12 +32,11 @@ export function hostValidator(
     const wanted = fingerprint({ ...expectations, freeBytes: undefined, version: node.version });
     if (wanted === validated) return;
 
-    const [found] = await Promise.all([
-      preflight(expectations, node.host),
-      mayPass("containerd-too-old") || refuseOldContainerd(node),
-    ]);
+    if (!mayPass("containerd-too-old")) refuseOldContainerd(node);
     const choseResolver = node.config.kubelet.config.resolvConf !== undefined;
-    const findings = found.filter(({ id }) => !(choseResolver && id.startsWith("resolver-")));
+    const findings = (await preflight(expectations, node.host)).filter(
+      ({ id }) => !(choseResolver && id.startsWith("resolver-")),
+    );
     for (const { severity, summary, remedy } of findings) if (severity === "warning") warn(`${summary}. ${remedy}`);
     const errors = findings.filter(({ id, severity }) => severity === "error" && !mayPass(id));
     if (errors.length > 0) throw unfit(errors);
@@ -62,13 +60,11 @@ function refuseUnknownOptions(node: NodeSpec): void {
 }
 
 /** The image's own, or one that is pinned or baked, may be older than the config's rules can see. */
-async function refuseOldContainerd(node: NodeSpec): Promise<void> {
+function refuseOldContainerd(node: NodeSpec): void {
   const { config, version, installed } = node;
   if (config.role === "etcd" || config.runtime.kind !== "containerd" || !version) return;
   const path = usesImagesOwn(node, "containerd") ? installed.programs.containerd : undefined;
-  const found = path
-    ? /\d+\.\d+\.\d+/.exec((await run(path, ["--version"])).stdout)?.[0]
-    : versionOf(node, "containerd");
+  const found = path ? installed.containerdVersion : versionOf(node, "containerd");
   const problem = found && containerdProblem(found, version);
   if (!problem) return;
   throw new Failure(Exit.host, {

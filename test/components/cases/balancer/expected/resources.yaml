@@ -551,6 +551,13 @@ kubernetes.target:
     - /etc/node-agent/facts.env
     - /etc/network-environment
   name: kubernetes.target
+  wants:
+    - node-agent-balancer.service
+    - node-agent-balancer-list.timer
+    - containerd.service
+    - kubelet.service
+    - node-agent-report.timer
+    - node-agent-rollout.timer
   phase: units
 systemd daemon-reload:
   kind: daemon-reload

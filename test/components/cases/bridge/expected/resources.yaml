@@ -714,6 +714,14 @@ kubernetes.target:
     - /etc/node-agent/facts.env
     - /etc/network-environment
   name: kubernetes.target
+  wants:
+    - containerd.service
+    - kubelet.service
+    - node-agent-masquerade.service
+    - kube-proxy.service
+    - kube-proxy-rotation.path
+    - node-agent-report.timer
+    - node-agent-rollout.timer
   phase: units
 systemd daemon-reload:
   kind: daemon-reload

@@ -3293,6 +3293,21 @@ kubernetes.target:
     - /etc/node-agent/facts.env
     - /etc/network-environment
   name: kubernetes.target
+  wants:
+    - etcd.service
+    - node-agent-backup.timer
+    - kube-apiserver.service
+    - kube-controller-manager.service
+    - kube-scheduler.service
+    - node-agent-controller.service
+    - node-agent-spread-dns.timer
+    - containerd.service
+    - kubelet.service
+    - kube-proxy.service
+    - kube-proxy-rotation.path
+    - node-agent-report.timer
+    - node-agent-rollout.timer
+    - node-agent-renew.timer
   phase: units
 systemd daemon-reload:
   kind: daemon-reload

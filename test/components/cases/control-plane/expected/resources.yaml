@@ -3424,6 +3424,18 @@ kubernetes.target:
     - /etc/node-agent/facts.env
     - /etc/network-environment
   name: kubernetes.target
+  wants:
+    - etcd.service
+    - node-agent-backup.timer
+    - node-agent-controller.service
+    - node-agent-spread-dns.timer
+    - containerd.service
+    - kubelet.service
+    - kube-proxy.service
+    - kube-proxy-rotation.path
+    - node-agent-report.timer
+    - node-agent-rollout.timer
+    - node-agent-renew.timer
   phase: units
 systemd daemon-reload:
   kind: daemon-reload

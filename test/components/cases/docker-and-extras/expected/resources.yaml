@@ -698,6 +698,15 @@ kubernetes.target:
     - /etc/node-agent/facts.env
     - /etc/network-environment
   name: kubernetes.target
+  wants:
+    - cri-docker.service
+    - kubelet.service
+    - flanneld.service
+    - node-problem-detector.service
+    - node-agent-watchdog.timer
+    - node-agent-report.timer
+    - node-agent-rollout.timer
+    - node-agent-logrotate.timer
   phase: units
 /etc/systemd/system/kubelet.service.d/limits.conf:
   kind: file

@@ -426,6 +426,10 @@ kubernetes.target:
     - /etc/node-agent/facts.env
     - /etc/network-environment
   name: kubernetes.target
+  wants:
+    - etcd.service
+    - node-agent-backup.timer
+    - node-agent-renew.timer
   phase: units
 systemd daemon-reload:
   kind: daemon-reload

@@ -474,6 +474,11 @@ kubernetes.target:
     - /etc/node-agent/facts.env
     - /etc/network-environment
   name: kubernetes.target
+  wants:
+    - containerd.service
+    - kubelet.service
+    - node-agent-report.timer
+    - node-agent-rollout.timer
   phase: units
 systemd daemon-reload:
   kind: daemon-reload
