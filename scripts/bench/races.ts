@@ -15,6 +15,7 @@ import {
   prepareForKubeadm,
 } from "../../test/lab/index.ts";
 import { KUBERNETES_VERSION, PROJECT } from "../../test/lab/layout.ts";
+import { planeByHand, type Racer, SUPER_ADMIN, workerByHand } from "./by-hand.ts";
 
 /** Ways to bring a node up. Each makes a fresh node, and gives the seconds until a scheduled pod ran there. */
 export type Races = Record<string, (name: string) => Promise<number>>;
@@ -24,16 +25,10 @@ export type Cluster = Omit<KubeadmCluster, "dnsIp" | "join">;
 /** Whether the node's files are in the page cache. */
 type Disk = "warm" | "cold";
 
-/** A node that is ready for its starting signal. */
-interface Racer {
-  node: LabNode;
-  command: string[];
-}
-
-const SUPER_ADMIN = "/etc/kubernetes/super-admin.conf";
 const PROFILES = `${PROJECT}/dist/bench`;
 const CROWD = 5;
-const BY_HAND = "the agent's files, placed before the clock starts";
+const BY_HAND = "files placed by hand";
+const NO_PROOF = { node: { wait_for: "registered" } };
 
 export function initRaces(lab: Lab, disk: Disk): Races {
   async function race(racer: Racer, label: string): Promise<number> {
@@ -57,6 +52,12 @@ export function initRaces(lab: Lab, disk: Disk): Races {
     ...(disk === "warm" && { "kubeadm init, tuned": (name: string) => kubeadm(name, "full") }),
     "agent, static pods": (name) => agent(name, "static-pods"),
     "agent, units": (name) => agent(name, "units"),
+    ...(disk === "warm" && {
+      [`units, ${BY_HAND}`]: async (name: string) => {
+        const settings = { ...roleSettings(lab, "control-plane"), control_plane: { run: "units" } };
+        return race(await planeByHand(await agentRacer(lab, name, { ...settings, ...NO_PROOF }, true)), "by-hand");
+      },
+    }),
   };
 }
 
@@ -122,14 +123,8 @@ async function agentRacer(lab: Lab, name: string, settings: Table, baked: boolea
   return { node, command: ["agent", "up"] };
 }
 
-/** What is left is Kubernetes' own time: the node has every file and its certificate, and the cluster has no Node. */
 async function placedByHand(lab: Lab, cluster: Cluster, name: string): Promise<Racer> {
-  const { node } = await agentRacer(lab, name, { ...workerSettings(cluster), node: { wait_for: "registered" } }, true);
-  // The kubelet takes no pod in its first second, so none has started yet.
-  await node.sh("agent up && systemctl stop kubernetes.target kubelet containerd");
-  await cluster.kubectl("delete", "node", node.name);
-  await cluster.kubectl("delete", "pods", "--all-namespaces", `--field-selector=spec.nodeName=${node.name}`, "--force");
-  return { node, command: ["systemctl", "start", "kubernetes.target"] };
+  return workerByHand(await agentRacer(lab, name, { ...workerSettings(cluster), ...NO_PROOF }, true), cluster);
 }
 
 async function kubeadmJoiner(lab: Lab, cluster: KubeadmCluster, name: string, baked: boolean): Promise<Racer> {
