@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { gzipSync } from "node:zlib";
 import { stringify } from "yaml";
 import { merge } from "../../agent/lib/data.ts";
-import { actionsOf, agentNode, joinSettings, labSettings, toml } from "../lab/agent.ts";
+import { actionsOf, agentNode, expectSettled, joinSettings, labSettings, toml } from "../lab/agent.ts";
 import { eventually } from "../lab/eventually.ts";
 import { imageSettings } from "../lab/images.ts";
 import { KUBERNETES_VERSION } from "../lab/index.ts";
@@ -44,14 +44,27 @@ describe("a baked image", async () => {
     await node.sh(`/root/agent bake --config /root/bake.toml --no-pull --image ${registry.image}`);
     expect(
       await node.sh(
-        "systemctl is-enabled node-agent; pidof containerd || true; ls -A -I 'systemd-private-*' /var/lib/node-agent /var/tmp",
+        "systemctl is-enabled node-agent; pidof containerd kubelet || true; ls -A -I 'systemd-private-*' /var/lib/node-agent /var/tmp",
       ),
-    ).toBe("enabled\n/var/lib/node-agent:\nbaked.json\nstore\n\n/var/tmp:");
+    ).toBe("enabled\n/var/lib/node-agent:\nbaked.json\ncurrent\nledger.json\nstore\n\n/var/tmp:");
     const files = await node.sh("find /etc /var/lib");
     expect(files).toContain("/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db");
     expect(
       files.split("\n").filter((path) => /\/(kubernetes|kubelet|containerd)\/(.*\/)?(uuid|.*\.pem)$/.test(path)),
     ).toEqual([]);
+  });
+
+  test("is no node yet, and a first boot's presets do not start one", async () => {
+    const { causes } = JSON.parse((await node.agent("doctor", "--json", "--passive")).stdout);
+    expect(causes.filter(({ severity }) => severity === "error").map(({ id }) => id)).toEqual(["not-a-node"]);
+    await node.sh("systemctl preset kubernetes.target kubelet kube-proxy");
+    expect((await node.run(["systemctl", "is-enabled", "kubernetes.target", "kube-proxy"])).stdout.trim()).toBe(
+      "disabled\ndisabled",
+    );
+    await node.write("/var/lib/k0s/kubelet.conf", "");
+    await node.write("/root/join.toml", toml(atBoot, JOIN));
+    expect((await node.failUp("--config=/root/join.toml")).cause.id).toBe("foreign-node");
+    await node.sh("rm -r /var/lib/k0s /run/node-agent/result.json");
   });
 
   test("leaves user-data that is not ours alone, says so, and stays startable", async () => {
@@ -78,12 +91,17 @@ describe("a baked image", async () => {
     await node.sh(
       "rm -r /var/lib/cloud; printf x | dd of=$(echo /var/lib/node-agent/store/v1/*runc/files/runc) bs=1 seek=99 conv=notrunc",
     );
+    await node.sh("printf x | dd of=/opt/cni/bin/bridge bs=1 seek=99 conv=notrunc");
     await mirror.start();
     await registry.stop();
     await node.reboot();
     await started();
     expect((await mirror.requests()).map(({ path }) => basename(path))).toEqual([expect.stringMatching(/^runc/)]);
     expect(await node.exists("/run/motd.d/node-agent")).toBe(false);
+    expect(actionsOf(await node.result()).filter((action) => action.startsWith("install artifact"))).toEqual([
+      "install artifact cni-plugins",
+      "install artifact runc",
+    ]);
 
     const { metadata, spec } = await cluster.get("node", "baked-i-0abc");
     expect(spec.providerID).toBe("aws:///eu-west-1a/i-0abc");
@@ -120,6 +138,24 @@ describe("a baked image", async () => {
     });
     await node.remove();
   });
+});
+
+lab.sequence()("a first boot with the bake's settings installs nothing, and does not reload systemd", async () => {
+  await using node = await agentNode(lab, "prebuilt");
+  await node.configure(JOIN, { kubernetes: { version: KUBERNETES_VERSION } });
+  await node.sh("agent bake --no-pull");
+  const loadedAt = () => node.sh("systemctl show --value --property=UnitsLoadTimestampMonotonic");
+  const before = await loadedAt();
+  const actions = actionsOf(await node.up());
+  expect(actions.filter((action) => /^install|^(create|update) \/etc\/(systemd|containerd)/.test(action))).toEqual([]);
+  expect([await loadedAt(), Number(before) > 0]).toEqual([before, true]);
+  // This cluster runs its own kube-proxy.
+  expect(await node.exists("/etc/systemd/system/kube-proxy.service")).toBe(false);
+  await expectSettled(node);
+  // systemd has read the target's links, though it was never told to.
+  await node.sh(
+    "systemctl stop kubernetes.target kubelet; systemctl start kubernetes.target; systemctl is-active kubelet",
+  );
 });
 
 lab.sequence()(

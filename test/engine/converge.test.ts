@@ -202,3 +202,37 @@ test("a new kind inherits the state of the last, unless that one never removes",
   await machine.up([note("ca", "2"), note("plain", "2")]);
   expect(inherited).toStrictEqual({ ca: undefined, plain: "plain" });
 });
+
+test("a first run keeps what a bake installed, and removes what only another cluster needs at its end", async () => {
+  const machine = fakeMachine();
+  await machine.bake([note("a", "1"), note("spare", "s")], ["spare"]);
+  expect(await machine.plan(node("1"))).toEqual(["create b", "start one", "start two"]);
+  // It does not wait for every download, as it would with something to remove first.
+  machine.onPrepare = async (id) => {
+    while (id === "b" && !machine.services.one) await Bun.sleep(1);
+  };
+  expect(await machine.up(node("1"))).toEqual(["start one", "create b", "start two", "remove spare"]);
+  expect(await machine.up(node("1"))).toEqual([]);
+});
+
+test("what a bake installed for another config is removed before anything starts", async () => {
+  const machine = fakeMachine();
+  await machine.bake([note("a", "1"), note("b", "b"), note("other", "o")], []);
+  expect(await machine.up(node("1"))).toEqual(["remove other", "start one", "start two"]);
+});
+
+test("a download waits for those that come first, but not for one that cannot begin yet", async () => {
+  const machine = fakeMachine();
+  const events = [];
+  machine.onPrepare = async (id) => {
+    events.push(`begin ${id}`);
+    await Bun.sleep(1);
+    events.push(`end ${id}`);
+  };
+  await machine.up((facts) => [
+    note("late", "", { prepareAfter: ["urgent", "unknown"], teaches: { version: "1" } }),
+    note("urgent", ""),
+    note("unknown", "", { provisional: !facts.version }),
+  ]);
+  expect(events).toEqual(["urgent", "late", "unknown"].flatMap((id) => [`begin ${id}`, `end ${id}`]));
+});

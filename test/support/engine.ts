@@ -93,6 +93,11 @@ export function fakeMachine() {
       await ledger.recordSuccess(resources, {});
       return log;
     },
+    async bake(resources, optional) {
+      const ledger = await openLedger(machine.directory);
+      const run = { kinds, signal, ledger, progress: new Progress(String), facts: {}, render: () => resources };
+      await converge({ ...run, partial: true, image: { root: "/", optional } });
+    },
     async plan(resources) {
       const changes = await plan(resources, { kinds, signal, facts: {}, ledger: await openLedger(machine.directory) });
       return changes.map(({ action, id }) => `${action} ${id}`);

@@ -1,14 +1,18 @@
 import { expect, test } from "bun:test";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openStore } from "../../agent/clients/download/store.ts";
 import { renderNode } from "../../agent/components/node.ts";
+import { openLedger } from "../../agent/engine/ledger.ts";
 import { Progress } from "../../agent/engine/progress.ts";
-import { STORE_DIR } from "../../agent/lib/paths.ts";
+import { STATE_DIR, STORE_DIR } from "../../agent/lib/paths.ts";
 import { bakedSource } from "../../agent/resources/custom/fetched-file.ts";
 import { openBundle, packBundle } from "../../agent/workflows/bake/bundle.ts";
+import { installInImage } from "../../agent/workflows/bake/install.ts";
 import { leftToFetch, needsOf } from "../../agent/workflows/bake/needs.ts";
+import { refuseUsedMachine } from "../../agent/workflows/bake/target.ts";
 import { bakeInto } from "../../agent/workflows/bake.ts";
+import { isAgentsNode } from "../../agent/workflows/reset/policy.ts";
 import { DIGEST } from "../support/config.ts";
 import { tempDirectory } from "../support/directory.ts";
 import { digestOf } from "../support/downloads.ts";
@@ -79,3 +83,48 @@ test.each(['disks.images = { device = "/dev/vdb", mount = "/var/lib/containerd" 
     expect(existsSync(join(root, "var/lib/containerd"))).toBe(false);
   },
 );
+
+async function bakedRoot(root, kubelet) {
+  const node = nodeOf(`artifacts.kubelet = ${published(kubelet).replace("{", '{ version = "1.34.3",')}`);
+  const job = jobOf(node);
+  await installInImage(root, await bakeInto(root, localNeeds(node), job), job);
+  return openLedger(join(root, STATE_DIR));
+}
+
+test("a mounted image gets links as its machines will see them, and can be baked again", async () => {
+  const root = tempDirectory();
+  for (const content of ["first", "second"]) {
+    const ledger = await bakedRoot(root, content);
+    const switchLink = `${STATE_DIR}/current/kubelet`;
+    expect(readlinkSync(join(root, "usr/local/bin/kubelet"))).toBe(`${switchLink}/kubelet`);
+    expect(readFileSync(join(root, readlinkSync(join(root, switchLink)), "kubelet"), "utf8")).toBe(content);
+    expect([isAgentsNode(ledger), await refuseUsedMachine(root)]).toEqual([false, undefined]);
+    expect(JSON.stringify([...ledger.entries])).not.toContain(root);
+    expect(
+      ["kubelet", "kube-proxy"].map((name) => ledger.entries.get(`/etc/systemd/system/${name}.service`).baked),
+    ).toEqual(["needed", "optional"]);
+  }
+});
+
+test("the image's own file is kept for a reset, also one that a later step put over a baked one", async () => {
+  const root = tempDirectory();
+  const path = "/etc/containerd/config.toml";
+  mkdirSync(join(root, "etc/containerd"), { recursive: true });
+  for (const own of ["version = 2", "version = 3"]) {
+    writeFileSync(join(root, path), own);
+    const { copy } = (await bakedRoot(root, "kubelet")).entries.get(path).state.claims[path];
+    expect(readFileSync(join(root, copy), "utf8")).toBe(own);
+    expect(readFileSync(join(root, path), "utf8")).toContain("sandbox_image");
+  }
+});
+
+test("a directory that is a link out of the image is left to the first boot", async () => {
+  const [root, outside] = [tempDirectory(), tempDirectory()];
+  mkdirSync(join(root, "etc"));
+  symlinkSync(outside, join(root, "etc/containerd"));
+  const { entries } = await bakedRoot(root, "kubelet");
+  expect([entries.has("/etc/containerd/config.toml"), existsSync(join(outside, "config.toml"))]).toEqual([
+    false,
+    false,
+  ]);
+});

@@ -15,7 +15,7 @@ const IMAGE_OPTION = [
 
 export function imageCommands(program: Command, define: Define): void {
   define(program, "bake", () => import("../commands/bake.ts"), "bake")
-    .description("prepare a VM image, so that its first boot downloads nothing")
+    .description("prepare a VM image, so that its first boot downloads and installs nothing")
     .option(...CONFIG_OPTION)
     .option("--root <directory>", "bake into the image that is mounted there, and not into this machine")
     .option(...ARCH_OPTION)
