@@ -108,11 +108,11 @@ export async function systemctl(
   verb: string,
   unit: string,
   signal: AbortSignal,
-  { isNew = false } = {},
+  { mayHitLimit = true } = {},
 ): Promise<void> {
   const noReload = verb === "disable" ? ["--no-reload"] : [];
   // Docker's unit, for one, allows three starts a minute, and systemd counts those that were asked for too.
-  if (verb.endsWith("start") && !isNew) await run("systemctl", ["reset-failed", "--", unit], { signal });
+  if (verb.endsWith("start") && mayHitLimit) await run("systemctl", ["reset-failed", "--", unit], { signal });
   outdate();
   const outcome = await run("systemctl", [verb, ...noReload, "--", unit], {
     signal,

@@ -1,5 +1,6 @@
 import { basename, dirname } from "node:path";
 import { UNIT_DIR } from "../lib/paths.ts";
+import { redact } from "../lib/redact.ts";
 import { type FileResource, isFile, WORLD_READABLE } from "../resources/file.ts";
 import type { Resource } from "../resources/resource.ts";
 import { NOTICE } from "./formats/text.ts";
@@ -13,7 +14,8 @@ const SETTINGS = ["/etc/containerd/config.toml", "/etc/crictl.yaml", "/etc/modul
 /** The part of a node that is the same on every machine, holds no secret, and starts nothing by being there. */
 export function renderImage(node: NodeSpec): Resource[] {
   const isShared = ({ path, content, mode, unmanaged }: FileResource): boolean => {
-    if (unmanaged || !content.startsWith(NOTICE)) return false;
+    // A flag may hold a token.
+    if (unmanaged || !content.startsWith(NOTICE) || redact(content) !== content) return false;
     return dirname(path) === UNIT_DIR
       ? UNITS.test(basename(path))
       : SETTINGS.includes(path) && (mode & WORLD_READABLE) > 0;

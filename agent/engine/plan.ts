@@ -63,11 +63,13 @@ export async function plan(
   for (const resource of graph.resources.values()) planned.set(resource.id, observe(resource));
   const removals = orphans(graph, ledger).flatMap((id): PlannedChange[] => {
     const entry = ledger.entries.get(id);
+    const removable = entry?.state !== undefined && kindOf(kinds, entry).remove;
     // Whether the cluster needs an optional one is known only after the join.
-    const removable = entry?.state !== undefined && entry.baked !== "optional" && kindOf(kinds, entry).remove;
-    return removable ? [{ id, kind: entry.kind, provisional: false, action: "remove" }] : [];
+    return removable ? [{ id, kind: entry.kind, provisional: entry.baked === "optional", action: "remove" }] : [];
   });
   const changes = (await Promise.all(planned.values())).filter((change) => change !== undefined);
-  const last = removals.filter(({ id }) => isRemovedLast(kinds, ledger.entries.get(id) as Entry));
+  const last = removals.filter(
+    ({ id, provisional }) => provisional || isRemovedLast(kinds, ledger.entries.get(id) as Entry),
+  );
   return [...removals.filter((removal) => !last.includes(removal)), ...changes, ...last];
 }

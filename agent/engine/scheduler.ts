@@ -100,7 +100,9 @@ export class Scheduler {
     if (this.signal.aborted) return;
     const tasks = this.unfinished();
     const isDue = (task?: Task): boolean => task?.state === "new" && !task.resource.provisional;
-    const comesFirst = (id: string): boolean => isDue(this.tasks.get(id)) || this.tasks.get(id)?.state === "preparing";
+    // Where nothing activates before all is prepared, an order would gain nothing.
+    const comesFirst = (id: string): boolean =>
+      !this.work.beforeActivating && (isDue(this.tasks.get(id)) || this.tasks.get(id)?.state === "preparing");
     for (const task of tasks)
       if (isDue(task) && !task.resource.prepareAfter?.some(comesFirst)) this.begin(task, "preparing", after);
     if (this.work.beforeActivating && tasks.some(({ state, redo }) => state === "preparing" || redo === "new")) return;

@@ -8,7 +8,8 @@ import { linkAtomically, removeFile, replaceAtomically, statLink, syncPath } fro
 import { unique } from "../lib/data.ts";
 import { Exit, Failure } from "../lib/errors.ts";
 import { STATE_DIR, STORE_DIR } from "../lib/paths.ts";
-import { type Claims, claimPaths, restorePaths } from "./originals.ts";
+import type { Claimed } from "./originals.ts";
+import { type Claims, claimPaths, restorePaths, standingClaims } from "./originals.ts";
 import type { View } from "./resource.ts";
 import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 
@@ -37,8 +38,7 @@ export function artifact(fields: Omit<ArtifactResource, keyof Resource>, placeme
   };
 }
 
-interface Installed {
-  claims: Claims;
+interface Installed extends Claimed {
   switchLink: string;
   /** The digest, and when the store got these files. */
   identity?: string;
@@ -76,11 +76,15 @@ export const artifactKind: Kind<ArtifactResource, Installed, Stored> = {
       : { action: "install", reason };
   },
 
-  async claim(resource, { prepared, state, root = "/" }) {
+  async claim(resource, { prepared, state, root }) {
     const programs = prepared ? programsOf(resource, prepared) : [];
-    const ours = resource.method === "fill" ? await missingCopies(resource, programs, root) : programs;
+    const ours = resource.method === "fill" ? await missingCopies(resource, programs, root ?? "/") : programs;
     const paths = ours.map(({ to }) => to);
-    return { ...state, claims: await claimPaths(paths, state?.claims, root), switchLink: switchLinkOf(resource) };
+    const claims = await claimPaths(paths, await standingClaims(state, root), root);
+    const left = (stored: Stored): [string, number | string][] =>
+      resource.method === "link" ? linksOf(resource, stored, root ?? "/") : programs.map(({ to, size }) => [to, size]);
+    const baked = root && prepared ? Object.fromEntries(left(prepared)) : undefined;
+    return { ...state, claims, baked, switchLink: switchLinkOf(resource) };
   },
 
   async apply(resource, { prepared, state, remember, root = "/" }) {
@@ -99,9 +103,9 @@ export const artifactKind: Kind<ArtifactResource, Installed, Stored> = {
     await remember({ ...state, claims, identity: await identityOf(prepared, programs) });
   },
 
-  async remove({ claims, switchLink }) {
-    await restorePaths(claims);
-    await removeFile(switchLink);
+  async remove(state) {
+    await restorePaths(await standingClaims(state));
+    await removeFile(state.switchLink);
   },
 };
 
@@ -150,17 +154,23 @@ function leftOver(claims: Claims = {}, programs: Program[]): Claims {
 }
 
 /** Each link with its target, as the node will see them. The switch link comes first. */
-async function missingLinks(resource: ArtifactResource, stored: Stored, root: string): Promise<[string, string][]> {
+function linksOf(resource: ArtifactResource, stored: Stored, root: string): [string, string][] {
   const programs = programsOf(resource, stored);
   const switchLink = switchLinkOf(resource);
   // An archive's top folder is often named after its version, which must stay behind the switch.
   const [only, ...others] = unique(programs.map(({ from }) => dirname(from)));
   const base = only && others.length === 0 && !resource.wholeArchive ? only : stored.directory;
-  const links: [string, string][] = [
+  return [
     [switchLink, join("/", relative(root, base))],
     ...programs.map(({ from, to }): [string, string] => [to, join(switchLink, relative(base, from))]),
   ];
-  return filter(links, async ([path, target]) => (await readlink(join(root, path)).catch(() => undefined)) !== target);
+}
+
+function missingLinks(resource: ArtifactResource, stored: Stored, root: string): Promise<[string, string][]> {
+  return filter(
+    linksOf(resource, stored, root),
+    async ([path, target]) => (await readlink(join(root, path)).catch(() => undefined)) !== target,
+  );
 }
 
 function missingCopies({ method }: ArtifactResource, programs: Program[], root: string): Promise<Program[]> {

@@ -2,11 +2,11 @@ import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { findOwner, makeOwnedDirectory } from "../clients/accounts.ts";
-import { ifPresent, replaceAtomically, writeNew } from "../clients/files.ts";
+import { ifPresent, replaceAtomically, statLink, writeNew } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
 import { relabel } from "../clients/selinux.ts";
 import { Exit, Failure } from "../lib/errors.ts";
-import { type Claimed, claimPaths, restorePaths } from "./originals.ts";
+import { type Claimed, claimPaths, restorePaths, standingClaims } from "./originals.ts";
 import type { Change } from "./resource.ts";
 import { type Kind, type Placement, place, type Resource } from "./resource.ts";
 
@@ -61,14 +61,15 @@ export function contentFields(bytes: Buffer): Pick<FileResource, "content" | "bi
 export const WORLD_READABLE = 0o004;
 
 export const fileKind: Kind<FileResource, Claimed> = {
-  async observe({ path: onNode, content, binary, mode, owner, unmanaged, showDiff }, { root = "/" }) {
+  async observe({ path: onNode, content, binary, mode, owner, unmanaged, showDiff }, { state, root = "/" }) {
     const path = join(root, onNode);
     const found = await ifPresent(stat(path));
     const secret = !showDiff && !(mode & (found?.mode ?? mode) & WORLD_READABLE);
     const diff = (before: string): Change["content"] =>
       binary || showDiff === false ? undefined : { before, after: content, secret };
     if (!found) return { action: "create", content: diff("") };
-    if (unmanaged) return undefined;
+    if (unmanaged)
+      return state?.baked ? { action: "update", reason: "to undo the bake, as it is unmanaged" } : undefined;
     if (!found.isFile()) return { action: "update", reason: "it is not a regular file" };
 
     const before = await readFile(path, binary ? "base64" : "utf8");
@@ -82,13 +83,21 @@ export const fileKind: Kind<FileResource, Claimed> = {
       : { action: "update", reason: `it is owned by ${found.uid}:${found.gid}` };
   },
 
-  // An unmanaged file is never restored or removed.
-  claim: async ({ path, unmanaged }, { state, root }) => ({
-    claims: unmanaged ? {} : await claimPaths([path], state?.claims, root),
-  }),
+  async claim({ path, content, unmanaged }, { state, root }) {
+    // An unmanaged file is never restored or removed.
+    if (unmanaged) return state?.baked ? state : { claims: {} };
+    const claims = await claimPaths([path], await standingClaims(state, root), root);
+    return { claims, baked: root ? { [path]: Buffer.byteLength(content) } : undefined };
+  },
 
-  async apply({ path: onNode, content, binary, mode, owner, checkWith }, { signal, root = "/" }) {
+  async apply({ path: onNode, content, binary, mode, owner, unmanaged, checkWith }, context) {
+    const { state, signal, root = "/" } = context;
     const path = join(root, onNode);
+    if (unmanaged && state?.baked) {
+      await restorePaths(await standingClaims(state));
+      await context.remember({ claims: {} });
+      if (await statLink(path)) return;
+    }
     const ids = owner ? await findOwner(owner) : undefined;
     if (owner && !ids)
       throw new Failure(Exit.config, {
@@ -113,6 +122,6 @@ export const fileKind: Kind<FileResource, Claimed> = {
     if (root === "/") await relabel([path], signal);
   },
 
-  remove: ({ claims }) => restorePaths(claims),
+  remove: async (state) => restorePaths(await standingClaims(state)),
   restartKey: ({ content, unmanaged }) => (unmanaged ? undefined : content),
 };

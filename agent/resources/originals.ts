@@ -14,6 +14,19 @@ export type Claims = Record<string, Original>;
 /** Every kind that takes paths over remembers them in this form, so a path may pass from one kind to another. */
 export interface Claimed {
   claims: Claims;
+  /** Until the first run: the size of each file that a bake left, or its target if it is a link. */
+  baked?: Record<string, number | string>;
+}
+
+/** A later step in an image's build may put its own file over a baked one. That path is then the host's again. */
+export async function standingClaims({ claims, baked = {} }: Claimed = { claims: {} }, root = "/"): Promise<Claims> {
+  const standing = { ...claims };
+  for (const [path, left] of Object.entries(baked)) {
+    const found = await statLink(join(root, path));
+    const now = found?.isSymbolicLink() ? await readlink(join(root, path)) : found?.size;
+    if (found && now !== left) delete standing[path];
+  }
+  return standing;
 }
 
 export function claimsOf({ state }: { state?: unknown }): Claims {

@@ -1,3 +1,4 @@
+import { statLink } from "../clients/files.ts";
 import { run } from "../clients/process.ts";
 import type { UnitState } from "../clients/systemd.ts";
 import {
@@ -11,8 +12,8 @@ import {
   unitState,
   unitStates,
 } from "../clients/systemd.ts";
+import { UNIT_DIR } from "../lib/paths.ts";
 import { sleep } from "../lib/time.ts";
-import type { Change } from "./resource.ts";
 import { type Context, type Kind, type Placement, place, type Resource } from "./resource.ts";
 
 /** A unit that is active. Its files are resources of their own, which it restarts on. */
@@ -46,8 +47,7 @@ export interface ReloadResource extends Resource {
   enabled: string[];
 }
 
-const RELOAD_ID = "systemd daemon-reload";
-const FIRST_START: Change = { action: "start" };
+export const RELOAD_ID = "systemd daemon-reload";
 const FIRST_BREATH_MS = 250;
 
 export function unit(
@@ -89,7 +89,7 @@ export const unitKind: Kind<UnitResource, UnitRecord> = {
 
   async observe({ name, inPlaceIf = [], foreign, passive, off, mayReplace }, { changedInputs, state, signal }) {
     // To answer, systemd would load the unit, drop it, and load it again for the start.
-    if (!state && !foreign && !passive && !mayReplace && !(await hasInvocation(name))) return FIRST_START;
+    if (!state && !foreign && !passive && !mayReplace && !(await hasInvocation(name))) return { action: "start" };
     if (off && (await startsAtBoot(name, signal)))
       return { action: "remove", reason: "from the units that start at boot" };
     const [{ activeState, rests }] = (await recentStates([name], signal)) as [UnitState];
@@ -104,15 +104,17 @@ export const unitKind: Kind<UnitResource, UnitRecord> = {
 
   claim: async ({ name, foreign }, { state }) => ({ name, foreign, onHost: foreign ? undefined : state?.onHost }),
 
-  async apply({ name, foreign, passive, mayReplace, wants }, context, change) {
-    const [{ action }, { signal }] = [change, context];
+  async apply({ name, foreign, passive, mayReplace, wants }, context, { action }) {
+    const { signal } = context;
+    // Our own services have no limit on starts.
+    const mayHitLimit = action !== "start" || foreign === true || mayReplace === true;
     if (action === "remove") return stopAndDisable(name, signal);
     if (foreign && !passive) await enableUnits([name], signal);
     if (wants && !(await knowsOf(wants, signal))) await reloadSystemd(signal);
     // A start is done as a restart, as a unit in back-off may have old settings. A target is only started, as its
     // restart would restart all of its units.
     if (action !== "update")
-      await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal, { isNew: change === FIRST_START });
+      await systemctl(name.endsWith(".target") ? "start" : "restart", name, signal, { mayHitLimit });
     if (mayReplace && name.endsWith(".service")) await requireSurvival(name, context);
   },
 
@@ -171,13 +173,18 @@ export const daemonReloadKind: Kind<ReloadResource> = {
     // No run has written or removed a unit's file, so these were on the disk at boot, as in a baked image.
     const unwritten = inputsChangedAtMs === 0 && changedInputs.every((id) => Object.hasOwn(inputStamps, id));
     await enableUnits(enabled, signal, { unseen: unwritten });
-    // If none of them runs, systemd reads each as it starts it. Their target checks that, before its own start.
-    const isEarly = async (): Promise<boolean> => !(await Promise.all(enabled.map(hasInvocation))).includes(true);
-    if (!unwritten || !((await isEarly()) || (await knowsOf(enabled, signal)))) await reloadSystemd(signal);
+    const asking = (await Promise.all(enabled.map(mayBeOutdated))).includes(true);
+    if (!unwritten || (asking && !(await knowsOf(enabled, signal)))) await reloadSystemd(signal);
   },
 };
 
-/** Whether systemd holds the units as they are on the disk. What wants a target of ours was reached long ago. */
+/** A unit that does not run and has no drop-in starts as its file says. Its links are checked before its target starts. */
+async function mayBeOutdated(name: string): Promise<boolean> {
+  const dropIns = [UNIT_DIR, "/run/systemd/system"].map((directory) => statLink(`${directory}/${name}.d`));
+  return (await Promise.all([hasInvocation(name), ...dropIns])).some(Boolean);
+}
+
+/** Whether systemd holds the units as they are on the disk. A target need not show as wanted, as only a boot starts it so. */
 async function knowsOf(enabled: string[], signal: AbortSignal): Promise<boolean> {
   const states = await unitStates(enabled, signal);
   return states.every(

@@ -41,6 +41,8 @@ export interface BakeTarget extends PullOptions {
   bundle?: string;
 }
 
+const NEW_PARENTS = ["/etc/containerd", "/etc/modules-load.d", "/opt/cni"];
+
 export async function bakeImage(options: BakeTarget, job: BakeJob): Promise<Baked> {
   const { root, arch } = options;
   const needs = options.bundle ? await openBundle(options.bundle, job) : await allNeedsOf(job, options);
@@ -51,7 +53,13 @@ export async function bakeImage(options: BakeTarget, job: BakeJob): Promise<Bake
   await installAgent(root, options.agent, job.node.config.host.bin_dir);
   if (options.asKubeadm) await installAsKubeadm(root, job.node.config.host.bin_dir);
   const installed = await installInImage(root, result, job);
-  const written = unique([STATE_DIR, job.node.config.host.bin_dir, dataDirectory(job.node), ...installed]);
+  const written = unique([
+    STATE_DIR,
+    job.node.config.host.bin_dir,
+    dataDirectory(job.node),
+    ...installed,
+    ...NEW_PARENTS,
+  ]);
   const unlabelled = await labelImage(root, written, job.signal);
   if (unlabelled) job.progress.warn(unlabelled);
   if (root === "/") await run("systemctl", ["daemon-reload"]);

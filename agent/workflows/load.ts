@@ -14,7 +14,6 @@ import type { Waiter } from "../lib/retry.ts";
 import { hideSecrets } from "../lib/secrets.ts";
 import { dataDirectoryOf, readDataVersions } from "../resources/etcd/versions.ts";
 import { readNodeCertificate } from "../resources/join/node-certificate.ts";
-import { forgetReplaced } from "./bake/replaced.ts";
 import { refuseOtherRole } from "./up/role.ts";
 
 export interface LoadedNode {
@@ -53,7 +52,6 @@ export async function loadNode(
     readNodeCertificate(),
     readAdoption(),
   ]);
-  await forgetReplaced(ledger);
   const takeover = ledger.pins ? undefined : (kubeadm ?? adoption?.kubeadm);
   await refuseOtherRole(document, ledger, facts);
   const survey = await surveyNode(

@@ -24,6 +24,7 @@ test("an image has every unit of a worker, and they are the same on any machine 
 test("an image gets no login, no file of the user's, and no file that the user manages", () => {
   const baked = contents(
     nodeOf(`runtime.registries."r.test" = { username = "me", password = "hunter22" }
+      kubelet.flags.manifest-url-header = "Authorization:Bearer hunter22"
       files."/etc/motd".content = "hello"
       host.unmanaged = ["/etc/crictl.yaml"]`),
   );

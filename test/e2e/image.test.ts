@@ -1,9 +1,9 @@
 import { describe, expect } from "bun:test";
-import { basename } from "node:path";
 import { gzipSync } from "node:zlib";
 import { stringify } from "yaml";
 import { merge } from "../../agent/lib/data.ts";
 import { actionsOf, agentNode, expectSettled, joinSettings, labSettings, toml } from "../lab/agent.ts";
+import { CONTAINERD_CONFIG } from "../lab/cluster/kubeadm-node.ts";
 import { eventually } from "../lab/eventually.ts";
 import { imageSettings } from "../lab/images.ts";
 import { KUBERNETES_VERSION } from "../lab/index.ts";
@@ -55,8 +55,8 @@ describe("a baked image", async () => {
   });
 
   test("is no node yet, and a first boot's presets do not start one", async () => {
-    const { causes } = JSON.parse((await node.agent("doctor", "--json", "--passive")).stdout);
-    expect(causes.filter(({ severity }) => severity === "error").map(({ id }) => id)).toEqual(["not-a-node"]);
+    const { findings } = JSON.parse((await node.agent("doctor", "--json", "--passive")).stdout);
+    expect(findings.filter(({ severity }) => severity === "error").map(({ id }) => id)).toEqual(["not-a-node"]);
     await node.sh("systemctl preset kubernetes.target kubelet kube-proxy");
     expect((await node.run(["systemctl", "is-enabled", "kubernetes.target", "kube-proxy"])).stdout.trim()).toBe(
       "disabled\ndisabled",
@@ -96,7 +96,7 @@ describe("a baked image", async () => {
     await registry.stop();
     await node.reboot();
     await started();
-    expect((await mirror.requests()).map(({ path }) => basename(path))).toEqual([expect.stringMatching(/^runc/)]);
+    expect(await mirror.downloads()).toEqual([expect.stringMatching(/^runc/)]);
     expect(await node.exists("/run/motd.d/node-agent")).toBe(false);
     expect(actionsOf(await node.result()).filter((action) => action.startsWith("install artifact"))).toEqual([
       "install artifact cni-plugins",
@@ -156,6 +156,20 @@ lab.sequence()("a first boot with the bake's settings installs nothing, and does
   await node.sh(
     "systemctl stop kubernetes.target kubelet; systemctl start kubernetes.target; systemctl is-active kubelet",
   );
+});
+
+lab.sequence()("the image's own files outlast a bake: one that is unmanaged, and those of a later step", async () => {
+  await using node = await agentNode(lab, "layered");
+  await node.write("/etc/containerd/config.toml", CONTAINERD_CONFIG);
+  await node.configure(JOIN, { kubernetes: { version: KUBERNETES_VERSION }, node: { wait_for: "registered" } });
+  await node.sh("agent bake --no-pull");
+  const later = ["/etc/modules-load.d/node-agent.conf", "/opt/cni/bin/vlan"];
+  for (const path of later) await node.write(path, "later\n", 0o755);
+  await node.override({ host: { unmanaged: ["/etc/containerd/config.toml"] } });
+  await node.up();
+  expect(await node.read("/etc/containerd/config.toml")).toBe(CONTAINERD_CONFIG);
+  await node.sh("agent reset --yes");
+  expect(await node.sh(`cat ${later.join(" ")}`)).toBe("later\nlater");
 });
 
 lab.sequence()(

@@ -89,7 +89,7 @@ first("a node joins from GCE's kube-env alone, with its programs and images from
   ]);
   expect(await node.sh("systemctl is-active kube-proxy")).toBe("active");
   expect(await node.read("/home/kubernetes/kube-manifests/kubernetes/a.yaml")).toBe(`image: ${REGISTRY}/pause\n`);
-  const fetched = (await mirror.requests()).filter(({ path }) => !path.startsWith("/gone/"));
+  const fetched = (await mirror.requests()).filter(({ path, headers }) => !path.startsWith("/gone/") && !headers.range);
   const names = fetched.map(({ path }) => basename(path)).sort();
   expect(names).toContain("server.tar.gz.sha1");
   expect(names.filter((name) => !name.endsWith(".sha1"))).toEqual([

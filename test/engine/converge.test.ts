@@ -206,7 +206,7 @@ test("a new kind inherits the state of the last, unless that one never removes",
 test("a first run keeps what a bake installed, and removes what only another cluster needs at its end", async () => {
   const machine = fakeMachine();
   await machine.bake([note("a", "1"), note("spare", "s")], ["spare"]);
-  expect(await machine.plan(node("1"))).toEqual(["create b", "start one", "start two"]);
+  expect(await machine.plan(node("1"))).toEqual(["create b", "start one", "start two", "remove spare"]);
   // It does not wait for every download, as it would with something to remove first.
   machine.onPrepare = async (id) => {
     while (id === "b" && !machine.services.one) await Bun.sleep(1);

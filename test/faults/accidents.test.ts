@@ -34,11 +34,11 @@ test("a controller manager that takes over a minute to give out the pod range is
 test("a network that drops in a download is waited out, and the download resumes", async () => {
   await node.sh("rm -rf /var/lib/node-agent/store/v1/*kube-apiserver*");
   await lab.mirror.start();
-  await lab.mirror.misbehave({ kind: "rate", path: "kube-apiserver", bytesPerSecond: 10e6, times: 1 });
+  await lab.mirror.misbehave({ kind: "rate", path: "kube-apiserver", bytesPerSecond: 3e6, times: 4 });
   await node.override({ download: { stall_timeout: "2s" } });
   const asked = async () => (await lab.mirror.requests()).filter(({ path }) => path.endsWith("/kube-apiserver"));
   const run = node.start(["agent", "up", "--verbose"]);
-  await eventually("the download to begin", async () => (await asked()).some(({ bytes }) => bytes > 5e6));
+  await eventually("the download to begin", async () => (await asked()).some(({ bytes }) => bytes > 2e6));
   const rule = `INPUT -s ${lab.gateway.ip} -j DROP`;
   await node.sh(`iptables -I ${rule}`);
   await run.waitFor(/kube-apiserver: waiting: /);

@@ -110,7 +110,7 @@ test("the image's own file is kept for a reset, also one that a later step put o
   const root = tempDirectory();
   const path = "/etc/containerd/config.toml";
   mkdirSync(join(root, "etc/containerd"), { recursive: true });
-  for (const own of ["version = 2", "version = 3"]) {
+  for (const own of ["version = 2", "version = 3 # a later step's"]) {
     writeFileSync(join(root, path), own);
     const { copy } = (await bakedRoot(root, "kubelet")).entries.get(path).state.claims[path];
     expect(readFileSync(join(root, copy), "utf8")).toBe(own);
@@ -127,4 +127,12 @@ test("a directory that is a link out of the image is left to the first boot", as
     false,
     false,
   ]);
+});
+
+test("a link of the state directory that leads out of the image is refused", async () => {
+  const [root, outside] = [tempDirectory(), tempDirectory()];
+  mkdirSync(join(root, STATE_DIR), { recursive: true });
+  symlinkSync(outside, join(root, STATE_DIR, "current"));
+  await expect(bakedRoot(root, "kubelet")).rejects.toThrow("leads out of");
+  expect(existsSync(join(outside, "kubelet"))).toBe(false);
 });

@@ -11,6 +11,7 @@ export class BadArchive extends Error {}
 /** A path, or the bytes as they come. */
 export type Archive = string | AsyncIterable<Buffer>;
 
+const HEADER_BYTES = 512;
 const CHUNK_BYTES = 256 * 1024;
 
 const OTHER_FORMATS: Record<string, string> = {
@@ -37,7 +38,7 @@ export async function* readTar(archive: Archive, limitBytes: number): AsyncGener
   parser.on("eof", () => (ended = true));
 
   let size = 0;
-  for await (const chunk of decompressed(archive)) {
+  for await (const chunk of withWholeHead(decompressed(archive))) {
     if (size === 0) refuseOtherFormats(chunk);
     size += chunk.length;
     if (size > limitBytes) throw new BadArchive(`it unpacks to more than the limit of ${formatBytes(limitBytes)}`);
@@ -53,9 +54,7 @@ export async function* readTar(archive: Archive, limitBytes: number): AsyncGener
 
 async function* decompressed(archive: Archive): AsyncGenerator<Buffer> {
   const source = typeof archive === "string" ? createReadStream(archive, { highWaterMark: CHUNK_BYTES }) : archive;
-  const rest: AsyncIterableIterator<Buffer> = (async function* () {
-    yield* source;
-  })();
+  const rest = withWholeHead(source);
   try {
     const { value: first = Buffer.alloc(0) } = await rest.next();
     async function* whole(): AsyncGenerator<Buffer> {
@@ -72,8 +71,22 @@ async function* decompressed(archive: Archive): AsyncGenerator<Buffer> {
       : error;
   } finally {
     // Not awaited, as a read of a growing file may be waiting.
-    rest.return?.().catch(() => undefined);
+    rest.return(undefined).catch(() => undefined);
   }
+}
+
+/** A format is told by the first chunk, and a mirror may send a single byte. */
+async function* withWholeHead(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer, undefined> {
+  let head: Buffer | undefined = Buffer.alloc(0);
+  for await (const chunk of chunks) {
+    if (!head) yield chunk;
+    else if (head.length + chunk.length < HEADER_BYTES) head = Buffer.concat([head, chunk]);
+    else {
+      yield Buffer.concat([head, chunk]);
+      head = undefined;
+    }
+  }
+  if (head?.length) yield head;
 }
 
 function refuseOtherFormats(start: Buffer): void {

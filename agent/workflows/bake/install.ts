@@ -10,9 +10,9 @@ import { STATE_DIR, STORE_DIR, UNIT_DIR } from "../../lib/paths.ts";
 import type { ArtifactResource } from "../../resources/artifact.ts";
 import { isFile } from "../../resources/file.ts";
 import type { Resource } from "../../resources/resource.ts";
+import { RELOAD_ID } from "../../resources/unit.ts";
 import { convergePart } from "../up/converge.ts";
 import type { BakeJob } from "./job.ts";
-import { forgetReplaced } from "./replaced.ts";
 import { agentPath, linkLeaving, within, writePreset } from "./target.ts";
 
 /**
@@ -33,17 +33,23 @@ export async function installInImage(root: string, baked: Baked, job: BakeJob): 
     .map((resource) => ({ ...resource, needs: resource.needs.filter((id) => ids.includes(id)) }));
 
   const ledger = await openLedger(await within(root, STATE_DIR));
-  await forgetReplaced(ledger, root);
+  for (const name of ["current", "originals"]) await within(root, join(STATE_DIR, name));
   const inAnyCluster = renderImage(specOf(survey, {})).map(({ id }) => id);
   const optional = ids.filter((id) => !inAnyCluster.includes(id));
   const earlier = [...ledger.entries].flatMap(([id, entry]) => (entry.baked ? [id] : []));
-  const units = unique([...earlier, ...ids]).flatMap((id) => (dirname(id) === UNIT_DIR ? [basename(id)] : []));
+  const unitFiles = unique([...earlier, ...ids]).filter((id) => dirname(id) === UNIT_DIR);
+  const units = unitFiles.map((path) => basename(path));
   // A reset leaves the host's own containerd to its preset.
   await writePreset(
     root,
     units.filter((name) => name !== "containerd.service"),
   );
   await convergePart(resources, node, ledger, job, { image: { root, optional } });
+  // With this record, a first run that removes one of these units reloads systemd.
+  const loaded = unitFiles.filter((id) => ledger.entries.get(id)?.baked === "needed");
+  const startedWith = Object.fromEntries(loaded.map((id) => [id, "baked"]));
+  ledger.entries.set(RELOAD_ID, { kind: "daemon-reload", revision: 0, needs: [], startedWith, baked: "needed" });
+  await ledger.save();
   return resources.map(pathOf);
 }
 

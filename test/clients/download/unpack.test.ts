@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync, zstdCompressSync } from "node:zlib";
+import { readTar } from "../../../agent/clients/download/tar.ts";
 import { digestOf, downloadSite, noise, tarOf } from "../../support/downloads.ts";
 
 const big = noise(700_000);
@@ -107,4 +108,14 @@ test.each([
   const failure = await site.failure(served(site, archive(site.directory)));
   expect(failure).toMatchObject({ exit: 4, id: "bad-archive", evidence: [expect.stringContaining(words)] });
   expect([site.filesInStore(), readdirSync(site.directory).sort()]).toEqual([[], ["served", "store"]]);
+});
+
+test.each([
+  ["gzipped", gzipSync, "more than the limit"],
+  ["gzipped twice", (tar) => gzipSync(gzipSync(tar)), "gzipped twice"],
+])("an archive that is %s keeps to its limit when it comes a byte at a time", async (_, compress, refusal) => {
+  async function* bytes() {
+    for (const byte of compress(tarOf([{ path: "zeros", content: Buffer.alloc(2e6) }]))) yield Buffer.of(byte);
+  }
+  await expect(Array.fromAsync(readTar(bytes(), 1e6))).rejects.toThrow(refusal);
 });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { rename } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { CloudMockOptions } from "../clouds.ts";
 import { daemonArgv, must } from "../command.ts";
 import { eventually } from "../eventually.ts";
@@ -20,6 +20,8 @@ export interface LabMirror {
   behave(): Promise<void>;
   /** Since the last start: those over HTTP, then those over HTTPS. */
   requests(): Promise<MirrorRequest[]>;
+  /** The name of each file that was asked for from its start. How many ranges follow depends on the machine's speed. */
+  downloads(): Promise<string[]>;
   /** Adds or replaces a file, and gives its HTTP URL. */
   publish(path: string, content: string | Uint8Array): Promise<string>;
   stop(): Promise<void>;
@@ -63,12 +65,14 @@ function mirrorOn({ http, https }: typeof PORTS): LabMirror {
     Promise.all([http, https].map((port) => order<T>({ service: `mirror-${port}`, method, argument })));
   const listen = (port: number, tls?: object): Promise<void> =>
     order({ service: `mirror-${port}`, method: "startMirror", argument: { root: MIRROR_ROOT, host: "::", port, tls } });
+  const requests = async (): Promise<MirrorRequest[]> => (await orderBoth<MirrorRequest[]>("requests")).flat();
   return {
     url,
     httpsUrl: `https://${GATEWAY_IP}:${https}`,
     misbehave: async (fault) => void (await orderBoth("misbehave", fault)),
     behave: async () => void (await orderBoth("behave")),
-    requests: async () => (await orderBoth<MirrorRequest[]>("requests")).flat(),
+    requests,
+    downloads: async () => (await requests()).filter(({ headers }) => !headers.range).map(({ path }) => basename(path)),
     async publish(path: string, content: string | Uint8Array): Promise<string> {
       const file = join(MIRROR_ROOT, path);
       // What is there may be a hard link into the cache, or be in the middle of a download.
