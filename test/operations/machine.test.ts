@@ -96,7 +96,12 @@ describe("packages", () => {
     await image.sh("rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; dpkg --purge iptables");
     await image.configure(BASE, { firewall: { redirects: { a: { port: 1, to: 2 } } } });
     await image.sh("agent bake");
-    expect(await image.sh("iptables -t nat -S; ls /var/lib/node-agent")).not.toMatch(/NODE-AGENT|ledger/);
+    expect(await image.sh("iptables -t nat -S")).not.toContain("NODE-AGENT");
+    // A node whose config lacks the packages must not remove them.
+    const { entries } = JSON.parse(await image.read("/var/lib/node-agent/ledger.json"));
+    expect(new Set(Object.values(entries).map(({ kind }) => kind))).toEqual(
+      new Set(["artifact", "file", "daemon-reload"]),
+    );
   });
 
   test("goes down to a pin, and releases only its own holds", async () => {
