@@ -149,7 +149,7 @@ export async function converge(run: ConvergeOptions): Promise<Resource[]> {
     for (const id of orphans(scheduler.graph, ledger)) {
       const entry = ledger.entries.get(id) as Entry;
       const kind = kindOf(kinds, entry);
-      if ((isRemovedLast(kinds, entry) || isOptional(id)) && stage === "first") continue;
+      if (isRemovedLast(kinds, entry) && stage === "first") continue;
       // If it returns, its revisions restart at one, and must not match an old stamp.
       for (const { startedWith } of ledger.entries.values()) if (startedWith?.[id]) startedWith[id] = "removed";
       if (kind.remove && entry.state !== undefined) {

@@ -43,5 +43,9 @@ export function orphans(graph: Graph, ledger: Ledger): string[] {
 
 export function isRemovedLast(kinds: Kinds, entry: Entry): boolean {
   const { removeLast, removeLate } = kindOf(kinds, entry);
-  return removeLast === true || (entry.state !== undefined && removeLate?.(entry.state) === true);
+  return (
+    entry.baked === "optional" ||
+    removeLast === true ||
+    (entry.state !== undefined && removeLate?.(entry.state) === true)
+  );
 }

@@ -65,11 +65,10 @@ export async function plan(
     const entry = ledger.entries.get(id);
     const removable = entry?.state !== undefined && kindOf(kinds, entry).remove;
     // Whether the cluster needs an optional one is known only after the join.
-    return removable ? [{ id, kind: entry.kind, provisional: entry.baked === "optional", action: "remove" }] : [];
+    if (entry?.baked === "optional" && resources.some(({ provisional }) => provisional)) return [];
+    return removable ? [{ id, kind: entry.kind, provisional: false, action: "remove" }] : [];
   });
   const changes = (await Promise.all(planned.values())).filter((change) => change !== undefined);
-  const last = removals.filter(
-    ({ id, provisional }) => provisional || isRemovedLast(kinds, ledger.entries.get(id) as Entry),
-  );
+  const last = removals.filter(({ id }) => isRemovedLast(kinds, ledger.entries.get(id) as Entry));
   return [...removals.filter((removal) => !last.includes(removal)), ...changes, ...last];
 }

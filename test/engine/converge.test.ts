@@ -207,6 +207,7 @@ test("a first run keeps what a bake installed, and removes what only another clu
   const machine = fakeMachine();
   await machine.bake([note("a", "1"), note("spare", "s")], ["spare"]);
   expect(await machine.plan(node("1"))).toEqual(["create b", "start one", "start two", "remove spare"]);
+  expect(await machine.plan([note("a", "1", { provisional: true })])).toEqual([]);
   // It does not wait for every download, as it would with something to remove first.
   machine.onPrepare = async (id) => {
     while (id === "b" && !machine.services.one) await Bun.sleep(1);

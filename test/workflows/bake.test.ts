@@ -101,8 +101,10 @@ test("a mounted image gets links as its machines will see them, and can be baked
     expect([isAgentsNode(ledger), await refuseUsedMachine(root)]).toEqual([false, undefined]);
     expect(JSON.stringify([...ledger.entries])).not.toContain(root);
     expect(
-      ["kubelet", "kube-proxy"].map((name) => ledger.entries.get(`/etc/systemd/system/${name}.service`).baked),
-    ).toEqual(["needed", "optional"]);
+      ["kubelet", "kube-proxy", "node-agent-masquerade"].map(
+        (name) => ledger.entries.get(`/etc/systemd/system/${name}.service`).baked,
+      ),
+    ).toEqual(["needed", "optional", "optional"]);
   }
 });
 

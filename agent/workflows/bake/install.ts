@@ -25,7 +25,9 @@ export async function installInImage(root: string, baked: Baked, job: BakeJob): 
   const programs = mapValues(installed.programs, (path) => path && join("/", relative(root, path)));
   const survey = { ...job.node, baked, installed: { ...installed, programs, agent } };
   const node = exampleSpec(survey);
-  const wanted = renderImage(node);
+  // A worker may learn from its cluster that it needs the bridge's unit.
+  const mayBridge = config.role === "worker" && config.network.provider === undefined;
+  const wanted = renderImage(mayBridge ? { ...node, provider: "bridge" } : node);
   const possible = await Promise.all(wanted.map((resource) => canInstall(resource, root)));
   const ids = wanted.filter((_resource, index) => possible[index]).map(({ id }) => id);
   const resources = wanted

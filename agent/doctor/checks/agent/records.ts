@@ -72,7 +72,7 @@ export const AGENT_CHECKS: Check[] = [
       if ((await nodeServices(context)).length > 0) return undefined;
       return {
         summary: "this machine is not a node",
-        evidence: ["it has neither a kubelet nor etcd"],
+        evidence: ["neither a kubelet nor etcd has been set up on it"],
         remedy: `With its config in ${CONFIG_FILE}, run: agent up`,
       };
     },
