@@ -315,6 +315,8 @@ rotationTest("a rotation keeps the old CA while a node needs it, and can then be
   await admin.kubectl("uncordon", "b");
   await admin.kubectl("create", "secret", "generic", "kept", "--from-literal=a=b");
   await plane.sh(`cp ${ADMIN_KUBECONFIG} /root/old.conf; cp -r ${PKI} /root/old-pki`);
+  // The last run's test pod outlives that run by a moment.
+  await admin.kubectl("wait", "--for=delete", "--namespace=kube-system", `pod/node-agent-proof-${late.name}`);
   await admin.kubectl("wait", "--for=condition=Ready", "--timeout=55s", "pods", "--all", "-A");
   [containers, firstTrust] = [await containerIds(), await caHashes(a)];
 
