@@ -127,7 +127,8 @@ withStore("a bare snapshot pushes out no whole backup, and goes out while etcd t
     plane.sh(`curl -fsS --cacert ${ETCD}/ca.crt --cert ${ETCD}/healthcheck-client.crt --key ${ETCD}/healthcheck-client.key \
       https://127.0.0.1:2379/v3/maintenance/alarm -d '{"action":"${action}","alarm":"NOSPACE","memberID":"1"}'`);
   await alarm("ACTIVATE");
-  const { uploaded } = JSON.parse(await plane.sh("agent etcd snapshot --bare --upload --json"));
+  // Backups are listed by their names, which have the time in seconds.
+  const { uploaded } = JSON.parse(await plane.sh("sleep 1; agent etcd snapshot --bare --upload --json"));
   await alarm("DEACTIVATE");
   expect([uploaded, await uploads(plane)]).toEqual([expect.stringMatching(/\.db\.age$/), [...before, uploaded]]);
   const { stderr } = await plane.agent("etcd", "restore", "--identity", "/root/key.txt", "s3://backups/site");
