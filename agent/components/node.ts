@@ -3,7 +3,7 @@ import { configFailure } from "../config/problems.ts";
 import { type FileResource, isFile } from "../resources/file.ts";
 import { privateFile } from "../resources/private-file.ts";
 import { inPhase, type Resource } from "../resources/resource.ts";
-import { isUnit, unit } from "../resources/unit.ts";
+import { enabledAmong, isUnit, unit } from "../resources/unit.ts";
 import { controlPlane } from "./control-plane/index.ts";
 import { hooksAt } from "./custom/hooks.ts";
 import { withCustomUnits } from "./custom/units.ts";
@@ -60,7 +60,7 @@ export function renderNode(given: NodeSpec): Resource[] {
 /** The target comes last, as starting it starts all of its units. */
 function target(services: Resource[]): Resource[] {
   const units = services.filter(isUnit);
-  const wants = units.filter(({ foreign, passive }) => !foreign && !passive).map(({ name }) => name);
+  const wants = enabledAmong(units);
   return [unitFile("kubernetes.target", targetTemplate), unit("kubernetes.target", { needs: units, wants })];
 }
 

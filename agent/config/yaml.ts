@@ -72,6 +72,7 @@ const INVALID = "is not valid YAML";
 
 function load(text: string, options: ParseOptions & DocumentOptions & SchemaOptions): unknown[] {
   let tokens = 0;
+  // A short text cannot reach the limit, so it is not read twice.
   for (const _token of text.length < MAX_TOKENS / 4 ? [] : new Lexer().lex(text))
     if (++tokens > MAX_TOKENS) throw new BadYaml(`has more than the limit of ${MAX_TOKENS} YAML tokens`);
   const lineCounter = new LineCounter();

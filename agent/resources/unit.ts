@@ -71,10 +71,15 @@ export function isUnit(resource: Resource): resource is UnitResource {
   return resource.kind === "unit";
 }
 
+/** The names of the units that are enabled before any of them starts. */
+export function enabledAmong(units: UnitResource[]): string[] {
+  return units.filter(({ foreign, passive }) => !foreign && !passive).map(({ name }) => name);
+}
+
 export function daemonReload(unitFiles: Resource[], units: UnitResource[]): ReloadResource {
   return {
     ...place("daemon-reload", RELOAD_ID, { title: "systemd has the units", restartOn: unitFiles }),
-    enabled: units.filter(({ foreign, passive }) => !foreign && !passive).map(({ name }) => name),
+    enabled: enabledAmong(units),
   };
 }
 
