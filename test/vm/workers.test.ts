@@ -22,9 +22,9 @@ await admin.routePods(plane);
 const userData = `${await plane.sh("agent token create")}\n`;
 
 /** Each VM has a mirror of its own to stop and to watch. */
-async function onVm(name) {
+async function onVm(name, test) {
   const own = { ...lab, mirror: await lab.otherMirror() };
-  return { test: lab.sequence(VM_TIMEOUT_MS), vm: await lab.vm(name), lab: own, plane, admin, userData };
+  return { test, vm: await lab.vm(name), lab: own, plane, admin, userData };
 }
 
 const PARTS = {
@@ -45,8 +45,10 @@ const SAMPLES = [[firstBootTests, laterRunTests], [firstBootTests], [cutFirstRun
 
 const vms = ARCH !== "amd64" ? [] : QUALIFYING ? IN_FULL : [oneOf(SAMPLES)];
 if (vms.length === 0) test.skip("workers in VMs (needs an amd64 host)", () => {});
+// A busy VM needs a core of its own, or its containerd answers too late for doctor. So the third waits for the second.
+const sequences = [lab.sequence(VM_TIMEOUT_MS), lab.sequence(VM_TIMEOUT_MS)];
 for (const [index, parts] of vms.entries()) {
-  const context = await onVm(`vm-${index + 1}`);
+  const context = await onVm(`vm-${index + 1}`, sequences[Math.min(index, 1)]);
   for (const [title, define] of Object.entries(PARTS))
     if (parts.includes(define)) describe(title, () => define(context));
 }
