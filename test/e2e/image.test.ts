@@ -166,7 +166,11 @@ lab.sequence()("the image's own files outlast a bake: one that is unmanaged, and
   const later = ["/etc/modules-load.d/node-agent.conf", "/opt/cni/bin/vlan"];
   for (const path of later) await node.write(path, "later\n", 0o755);
   await node.override({ host: { unmanaged: ["/etc/containerd/config.toml"] } });
+  // A unit that is ordered after the kubelet keeps it loaded, as it was before its drop-in.
+  await node.sh("systemd-run --property=After=kubelet.service sleep 600");
+  await node.write("/etc/systemd/system/kubelet.service.d/50-later.conf", "[Service]\nEnvironment=STEP=later\n");
   await node.up();
+  expect((await node.sh("cat /proc/$(pgrep -x kubelet)/environ")).split("\0")).toContain("STEP=later");
   expect(await node.read("/etc/containerd/config.toml")).toBe(CONTAINERD_CONFIG);
   await node.sh("agent reset --yes");
   expect(await node.sh(`cat ${later.join(" ")}`)).toBe("later\nlater");
