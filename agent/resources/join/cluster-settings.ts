@@ -117,7 +117,7 @@ function readable(kube: Kube, path: string): Promise<unknown> {
 
 function parseEmbedded(yaml: unknown): unknown {
   try {
-    // Programs wrote these, and the fields that are read are plain. The library would take 15 ms of each run.
+    // The fields that are read are plain, and a ConfigMap holds at most 1 MiB. `loadYaml` would take 15 ms of each run.
     const parsed: unknown = Bun.YAML.parse(String(yaml ?? ""));
     return isTable(parsed) ? parsed : undefined;
   } catch {
