@@ -193,7 +193,10 @@ describe("a cluster made by the agent alone, with static pods", () => {
       },
     ]);
     expect((await plane.agent("token", "delete", tokens[0].id)).exitCode).toBe(0);
-    expect((await plane.agent("token", "delete", tokens[0].id)).exitCode).toBe(2);
+    expect(await plane.agent("token", "delete", tokens[0].id)).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining(`there is no token ${tokens[0].id}`),
+    });
   });
 
   test("kubeadm joins a worker, whose Services work through the DaemonSet", async () => {

@@ -117,8 +117,8 @@ test("the joined node keeps no token, and a config file with a secret is closed"
   const stored = JSON.parse(await worker.read("/var/lib/node-agent/user-data.json")).remembered.configs;
   expect(stored.map(({ content }) => atob(content))).toEqual([expect.not.stringContaining(token)]);
   expect(
-    (await worker.run(["grep", "-rlF", token, "/var/lib/node-agent", "/run/node-agent", "--exclude-dir=store"])).stdout,
-  ).toBe("");
+    await worker.run(["grep", "-rlF", token, "/var/lib/node-agent", "/run/node-agent", "--exclude-dir=store"]),
+  ).toEqual({ exitCode: 1, stdout: "", stderr: "" });
   expect(await worker.sh(`stat -c %a ${CONFIG} /etc/node-agent/config.d/95-name.toml; ls /var/lib/node-agent`)).toMatch(
     /^644\n600\n(?!.*join.key)/s,
   );
@@ -132,11 +132,14 @@ test("pods are kept from the metadata service that holds the token, also after a
   expect(await fetchFrom(name)).toContain("timed out");
   expect(await fetchFrom(await lab.mirror.publish("beside", "other ports answer"))).toBe("other ports answer");
 
-  const trying = pod.exec("timeout", "5", "wget", name).catch(String);
-  await eventuallyPasses("doctor to name the pod", async () =>
-    expect((await findings(worker, "metadata-blocked"))[0].summary).toContain(`default/${pod.name}`),
-  );
-  await trying;
+  // Doctor names a pod only while it dials.
+  await eventuallyPasses("doctor to name the pod", async () => {
+    const [, [found]] = await Promise.all([
+      pod.exec("timeout", "5", "wget", name).catch(String),
+      findings(worker, "metadata-blocked"),
+    ]);
+    expect(found.summary).toContain(`default/${pod.name}`);
+  });
 
   await worker.sh("systemctl disable node-agent");
   await worker.reboot();
@@ -200,6 +203,8 @@ test("on aws too, and the token alone, a replay, a foreign machine and a second 
 });
 
 test("doctor reports a policy that nothing enforces, and a backup that fails or is overdue", async () => {
+  // This puts off the timer's first backup until after the test.
+  await plane.sh("systemctl stop node-agent-backup.timer; systemctl start node-agent-backup node-agent-backup.timer");
   const ids = async () => (await findings(plane, "network-policies-*,backup-*,join-*")).map(({ id }) => id).sort();
   expect(await ids()).toEqual([]);
   await admin.apply({

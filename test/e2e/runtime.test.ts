@@ -39,7 +39,9 @@ describe.each(["1.7", "2"])("containerd %s, downloaded onto a node with no image
     await node.sh("gzip -1 </lab/images/pause.tar >/root/pause.tar.gz");
     await node.configure(settings);
     await node.override(artifactSettings({ containerd }));
-    expect((await node.agent("plan")).stdout).not.toContain("w0rd");
+    const plan = await node.sh("agent plan");
+    expect(plan).toContain("/etc/containerd/config.toml");
+    expect(plan).not.toContain("w0rd");
     await node.up();
     expect(await node.sh("ctr -n k8s.io images ls")).toMatch(new RegExp(`${PAUSE_IMAGE}.*pinned=pinned`));
     expect((await cluster.get("node", node.name)).status.nodeInfo.containerRuntimeVersion).toContain(

@@ -81,8 +81,12 @@ test("while one member is down, another is neither restarted nor removed", async
     evidence: expect.arrayContaining([expect.stringMatching(/^c: /)]),
   });
   expect(await a.invocation("etcd")).toBe(invocation);
-  expect((await a.agent("etcd", "remove", "b")).exitCode).toBe(6);
-  expect((await a.agent("etcd", "remove", "nobody")).exitCode).toBe(2);
+  const refusal = async (name) => {
+    const { exitCode, stdout } = await a.agent("etcd", "remove", name, "--json");
+    return [exitCode, JSON.parse(stdout).cause.id];
+  };
+  expect(await refusal("b")).toEqual([6, "quorum-at-risk"]);
+  expect(await refusal("nobody")).toEqual([2, "member-unknown"]);
 });
 
 test("a member that lost its data is refused, or replaced if the config allows", async () => {

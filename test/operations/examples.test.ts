@@ -540,7 +540,7 @@ describe("bare-metal-controller, and the workers on it", () => {
         async () => seen.add(await startedAt(gke, "node-agent-watchdog")).size > count,
       );
     };
-    await gke.sh("systemctl is-active kubelet node-agent-watchdog.timer");
+    expect(await gke.sh("systemctl is-active kubelet node-agent-watchdog.timer")).toBe("active\nactive");
     await plane.remove();
     const before = await gke.invocation("kubelet");
     // The back-off would hide a restart that is wrongly due.

@@ -1,6 +1,8 @@
 // One story, told in order. `make qualify` tells it with three control planes and a third worker from the start,
 // and adds the rotations.
+
 import { expect } from "bun:test";
+import { basename } from "node:path";
 import { actionsOf, expectSettled, toml } from "../lab/agent.ts";
 import { ADMIN_KUBECONFIG, WEB_SERVER } from "../lab/cluster/admin.ts";
 import { authorizeWriter } from "../lab/cluster/writer.ts";
@@ -51,6 +53,13 @@ const rolloutStatus = async () =>
 const cordoned = async () => Object.entries(await fleet("cordoned")).flatMap(([name, is]) => (is ? [name] : []));
 const linesOf = async (path) => (await a.read(path)).split("\n").filter(Boolean);
 const caHashes = async (node) => node.sh(`grep -c BEGIN ${PKI}/ca.crt; sha256sum <${PKI}/ca.crt`);
+
+/** Oldest first. The timer keeps a list of its own backups, so these are the others. */
+async function rolloutBackups() {
+  const paths = (await plane.sh("ls /var/backups/etcd/*.tar")).split("\n");
+  const listed = await plane.read("/var/lib/node-agent/backups.json");
+  return paths.filter((path) => !listed.includes(basename(path)));
+}
 
 async function startClients() {
   await authorizeWriter(admin, a, "cluster-admin");
@@ -206,6 +215,7 @@ test("it outlives its terminal and its controller, and names the pod that a budg
   );
   await b.sh("systemctl daemon-reload");
 
+  const backups = await rolloutBackups();
   const terminal = plane.start(["agent", "cluster", "upgrade", "--to", NEW, "--yes"]);
   await eventually("the first turn", async () => (await rolloutStatus()).step === "upgrade", 200_000);
   await terminal.kill();
@@ -218,7 +228,7 @@ test("it outlives its terminal and its controller, and names the pod that a budg
       ),
     ROLLOUT_MS,
   );
-  expect(await plane.sh("ls /var/backups/etcd | wc -l")).not.toBe("1");
+  expect(await rolloutBackups()).toHaveLength(backups.length + 1);
   expect(await cordoned()).toEqual(["a", "b"]);
   expect((await admin.get("-n", "kube-system", "deployment", "coredns")).metadata.generation).toBe(2);
 
@@ -328,7 +338,10 @@ rotationTest("a rotation keeps the old CA while a node needs it, and can then be
   const pod = await admin.runPod(late);
   expect(await pod.exec("echo", "hello")).toBe("hello");
   await pod.remove();
-  expect((await plane.agent("token", "create", "--control-plane")).exitCode).toBe(6);
+  expect(await plane.agent("token", "create", "--control-plane")).toMatchObject({
+    exitCode: 6,
+    stderr: expect.stringContaining("the cluster's keys are being replaced"),
+  });
 
   expect((await succeed("abort")).status.state).toBe("aborted");
   for (const node of [...planes, ...workers]) expect(await caHashes(node)).toBe(firstTrust);
@@ -356,9 +369,7 @@ rotationTest("every key is replaced, and the pods keep running", async () => {
     "late",
   );
   const { ca_hash: hash } = Bun.TOML.parse(await plane.sh("agent token create")).join;
-  await plane.sh(
-    "ls -t /var/backups/etcd/*.tar | grep -vFf <(grep -o 'etcd-[^\"]*tar' /var/lib/node-agent/backups.json) | sed -n 2p >/root/before-rotation",
-  );
+  await plane.write("/root/before-rotation", (await rolloutBackups()).at(-2));
   expect(handOut.join()).toContain(hash);
   expect((await succeed("watch")).handOut).toEqual(handOut);
   expect(firstJoin).not.toContain(hash);

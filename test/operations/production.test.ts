@@ -105,7 +105,8 @@ withStore("the timer uploads a backup that only the private key opens, and keeps
   await plane.up();
   await plane.sh(UPLOAD);
   const [first] = await uploads(plane);
-  await plane.sh(UPLOAD);
+  // In the same second, another upload would have the same name.
+  await plane.sh(`sleep 1; ${UPLOAD}`);
   expect(await uploads(plane)).toEqual([first]);
 
   await s3(first.replace("s3://", ""), "-o /root/upload.age");

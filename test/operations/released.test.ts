@@ -104,19 +104,16 @@ async function takeOver(version, commit) {
     const samples = read("docs/**/*.md").flatMap((path) => [
       ...readFileSync(path, "utf8").matchAll(/^```toml\n(.*?)^```/gms),
     ]);
-    let accepted = 0;
+    const accepted = new Set();
     for (const [, sample] of samples) {
       // Most samples are a part of a config, which lacks a role or a cluster to join.
       for (const text of [`role = "control-plane"\n${sample}`, `${sample}\n${WORKER}`]) {
         const now = await validate(today, text);
-        if (now.exitCode === 0) {
-          accepted++;
-          break;
-        }
-        expect({ text, now, ...(await validate(worker, text)) }).toMatchObject({ exitCode: 2 });
+        if (now.exitCode === 0) accepted.add(sample);
+        else expect({ text, now, ...(await validate(worker, text)) }).toMatchObject({ exitCode: 2 });
       }
     }
-    expect(accepted).toBeGreaterThan(samples.length / 2);
+    expect(accepted.size).toBeGreaterThan(samples.length / 2);
   });
 
   test("up takes the control plane and the worker over, leaves no drift, and restarts no workload", async () => {
