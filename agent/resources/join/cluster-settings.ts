@@ -7,6 +7,8 @@ import { Retryable, until, type Waiter } from "../../lib/retry.ts";
 
 const MAPS = ["kubelet-config", "kubeadm-config", "node-agent"];
 const INCOMPLETE = "cluster-settings-incomplete";
+/** More than any address or range has. */
+const LONGEST_ITEM = 64;
 const FORBIDDEN = Symbol("forbidden");
 
 export async function readVersion(kube: Kube): Promise<string> {
@@ -127,10 +129,10 @@ function parseEmbedded(yaml: unknown): unknown {
 
 /** These values end up in files that root reads, so only well-formed ones are taken. */
 function listOf(value: unknown, accepts: (item: string) => boolean): string[] | undefined {
-  const items = String(value ?? "")
-    .split(",")
-    .map((item) => item.trim())
-    .filter(accepts);
+  // Aliases can make a short list stand for a huge text, so an item is measured before it is read.
+  const items = (typeof value === "string" ? value.split(",").map((item) => item.trim()) : [value].flat()).filter(
+    (item): item is string => typeof item === "string" && item.length <= LONGEST_ITEM && accepts(item),
+  );
   return items.length > 0 ? items : undefined;
 }
 

@@ -57,3 +57,9 @@ test("a first join takes what a cluster of kubeadm's has, with an external etcd 
   const settings = await awaitSettings(cluster(["node-agent"], objects), undefined, waiter, 60_000);
   expect(settings).toMatchObject({ imageRepository: "r.test", dnsDomain: "own.test" });
 });
+
+test("a list is read one level deep, as aliases can make a nested one huge", async () => {
+  const kubelet = "{ a: &a [10.0.0.1], b: &b [*a, *a], clusterDNS: [*b, 10.0.0.2, '10.0.0.3, 10.0.0.4'] }";
+  const settings = await readSettings(cluster([], { "kubelet-config": { data: { kubelet } } }));
+  expect(settings.dnsAddresses).toEqual(["10.0.0.2"]);
+});
